@@ -125,12 +125,12 @@ func (d *Detector) update(t *thread, c *cursor, old cell, addr, size uint64) cel
 	}
 	h := &d.history
 	write, reads := old.write(), old.reads()
-	racy := !h.follows(t, write) && d.check(write, c, addr, size)
+	racy := !h.follows(t, write) && d.check(t, write, c, addr, size)
 	if reads != 0 && c.class != plainRead && h.classesOf(reads)&c.rivals != 0 {
 		for rest := reads; rest != 0; {
 			var read labelID
 			read, rest = h.split(rest)
-			racy = !h.follows(t, read) && d.check(read, c, addr, size) || racy
+			racy = !h.follows(t, read) && d.check(t, read, c, addr, size) || racy
 		}
 	}
 	updated := c.set
@@ -144,8 +144,8 @@ func (d *Detector) update(t *thread, c *cursor, old cell, addr, size uint64) cel
 }
 
 // check reports a race with an access that is not followed, if it is a rival.
-func (d *Detector) check(earlier labelID, c *cursor, addr, size uint64) bool {
-	if d.history.sourceOf(earlier).class&c.rivals == 0 {
+func (d *Detector) check(t *thread, earlier labelID, c *cursor, addr, size uint64) bool {
+	if d.history.sourceOf(earlier).class&c.rivals == 0 || d.looseLocks && d.excludes(t, earlier, c, addr) {
 		return false
 	}
 	d.report(earlier, c.label, addr, size)

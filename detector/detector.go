@@ -38,6 +38,9 @@ type Detector struct {
 	elements      [64]trace.Access // of a strided access
 	// stamps counts the values that thread.stamp has had.
 	stamps uint64
+	// looseLocks is set in the second detector of a Hybrid.
+	looseLocks bool
+	steps      map[trace.Location]bool // see noteSteps
 }
 
 var _ trace.Sink = (*Detector)(nil)
@@ -95,6 +98,7 @@ func (d *Detector) handleEvent(e trace.Event) {
 	case trace.CondWait:
 		d.shadow.object(e.Addr).waiters++
 	case trace.CondSignal:
+		d.markGates(t)
 		d.signal(t, d.shadow.object(e.Addr))
 	case trace.CondWake:
 		t.wake(d.shadow.object(e.Addr), e.Arg == 1)

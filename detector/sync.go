@@ -22,6 +22,7 @@ type syncObject struct {
 	waiters uint32 // on a condition variable
 	atomic  bool   // a locked instruction or a poll has been here
 	fresh   bool   // clock is zero
+	gate    bool   // a lock that is used to make threads wait, and so orders even if loose
 }
 
 // reset keeps only the storage.
@@ -70,18 +71,25 @@ type heldLock struct {
 
 func (d *Detector) lock(t *thread, addr uint64, site *trace.Site) {
 	o := d.shadow.object(addr)
-	t.acquire(o)
+	if !d.looseLocks || o.gate {
+		t.followHolders(o, site)
+	}
 	if site.Kind == trace.Lock {
 		o.owner = t
-		if len(o.readers.near) > 0 || o.readers.far != nil {
-			t.learn(&o.readers)
-		}
 	}
 	if len(t.held) == maxHeld {
 		t.dropHold(t.held[0].addr)
 	}
 	t.held = append(t.held, heldLock{addr: addr, site: site})
 	d.restamp(t)
+}
+
+// followHolders orders t after the earlier holds that exclude one taken at site.
+func (t *thread) followHolders(o *syncObject, site *trace.Site) {
+	t.acquire(o)
+	if site.Kind == trace.Lock && (len(o.readers.near) > 0 || o.readers.far != nil) {
+		t.learn(&o.readers)
+	}
 }
 
 func (d *Detector) unlock(t *thread, addr uint64) {
@@ -95,6 +103,7 @@ func (d *Detector) unlock(t *thread, addr uint64) {
 	if taken == nil && o.owner != nil { // one thread unlocks for another
 		o.owner.dropHold(addr)
 		d.restamp(o.owner)
+		o.gate = true
 	}
 	o.owner = nil
 	d.release(t, o)

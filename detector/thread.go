@@ -104,6 +104,7 @@ func (d *Detector) spawn(parent *thread, id trace.ThreadID, site *trace.Site, de
 	}
 	child := d.newThread(finding.Thread{ID: id, Creator: parent.id, Created: site}, detached)
 	parent.tell(&child.clock)
+	d.markGates(parent)
 	d.tick(parent)
 }
 

@@ -79,3 +79,13 @@ func TestRunPassesEverythingOn(t *testing.T) {
 	got, _ := sh.underRun("app", "echo", "ordered", "--format", "", "two words")
 	wantSame(t, got, outcome{"2\napp\necho\nordered\n--format\n\ntwo words\n", sh.stdin, 5})
 }
+
+func TestShowPrunedNamesSenderAndReceiver(t *testing.T) {
+	t.Parallel()
+	run := newShell(t).hardrace("run", "--show-pruned", "--", compileProgram(t, "programs/handover.c").app)
+	if run.status != 0 {
+		t.Fatal(run)
+	}
+	wantWords(t, run.stderr, "Pruned 1 of 1 on global mailbox", "pruned as address-transfer",
+		"sent: write of 8 bytes at handover.c:10 by thread 1", "received: read of 8 bytes at handover.c:16 by thread 2")
+}

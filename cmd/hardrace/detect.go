@@ -18,11 +18,10 @@ func newDetect() *cobra.Command {
 			if err := output.prepare(analysis.Inputs(args[0])...); err != nil {
 				return err
 			}
-			processes, err := analysis.Path(args[0])
-			if err != nil {
+			if err := output.collector.Read(args[0]); err != nil {
 				return err
 			}
-			return output.emitReport(os.Stdout, output.build(processes))
+			return output.emitReport(os.Stdout, output.build(output.collector.Processes))
 		},
 	}
 	output.addTo(command)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hardrace/internal/analysis"
 	"hardrace/internal/finding"
 	"hardrace/internal/report"
 )
@@ -18,6 +19,7 @@ type reportFlags struct {
 	format                  report.Format
 	suppressions, baselines []string
 	options                 report.Options
+	collector               analysis.Collector
 }
 
 func (f *reportFlags) addTo(command *cobra.Command) {
@@ -26,6 +28,7 @@ func (f *reportFlags) addTo(command *cobra.Command) {
 	flags.Var(&f.format, "format", "how to write the report")
 	flags.StringArrayVar(&f.suppressions, "suppressions", nil, "set aside the races that `FILE` names, in ThreadSanitizer's format")
 	flags.StringArrayVar(&f.baselines, "baseline", nil, "fail only on races that are not in `REPORT.json`")
+	flags.BoolVar(&f.collector.Lockset, "lockset", false, "also list potential races: pairs ordered only by the luck of lock order")
 	flags.BoolVar(&f.options.ShowPruned, "show-pruned", false, "also list the pairs that were pruned or suppressed, and why")
 	flags.StringArrayVar(&f.options.DebugDirs, "debug-dir", nil, "also look for separate debug files in `DIR`")
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hardrace/internal/analysis"
 	"hardrace/internal/report"
 	"hardrace/rewrite/bundle"
 	"hardrace/runtime/launch"
@@ -38,18 +37,19 @@ func run(args []string, tracing *tracingFlags, output *reportFlags) error {
 	if err := output.prepare(path); err != nil {
 		return err
 	}
+	// Accesses that one lock always guards cannot race, but they show what it hands over.
+	tracing.options.NoPrune = tracing.options.NoPrune || output.collector.Lockset
 	staged, err := withProgress(tracing, func(options bundle.Options) (*bundle.Staged, error) { return bundle.Stage(path, options) })
 	if err != nil {
 		return err
 	}
 	defer staged.Close()
 
-	var collector analysis.Collector
-	status, err := launch.Run(staged.Path, args, collector.Open)
+	status, err := launch.Run(staged.Path, args, output.collector.Open)
 	if err != nil {
 		return err
 	}
-	found := output.build(collector.OfRun())
+	found := output.build(output.collector.OfRun())
 	found.ExitStatus = &status
 	if output.format == report.Text && output.target == nil {
 		for _, note := range staged.Notes {

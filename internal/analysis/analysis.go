@@ -14,11 +14,20 @@ import (
 
 // Collector gathers the findings of processes as their traces end.
 type Collector struct {
+	// Lockset also looks for potential races.
+	Lockset   bool
 	Processes []finding.Process
 }
 
 // Open returns the consumer for one more process.
-func (c *Collector) Open() decoder.Consumer { return &process{detector.New(), c} }
+func (c *Collector) Open() decoder.Consumer {
+	if c.Lockset {
+		hybrid := detector.NewHybrid()
+		return &process{hybrid, hybrid.Findings, c}
+	}
+	exact := detector.New()
+	return &process{exact, exact.Findings, c}
+}
 
 // OfRun returns the findings of a program that is known to have run, so that
 // having none is a loss.
@@ -34,24 +43,21 @@ func (c *Collector) OfRun() []finding.Process {
 }
 
 type process struct {
-	*detector.Detector
+	trace.Sink
+	findings  func() finding.Process
 	collector *Collector
 }
 
 func (p *process) Finish(outcome decoder.Outcome) {
-	found := p.Findings()
+	found := p.findings()
 	found.PID, found.Losses = outcome.PID, append(found.Losses, outcome.Losses...)
 	p.collector.Processes = append(p.collector.Processes, found)
 }
 
-// Path analyses a trace folder or file.
-func Path(path string) ([]finding.Process, error) {
-	var collector Collector
-	err := decoder.ReadPath(path, collector.Open)
-	return collector.Processes, err
-}
+// Read analyses a trace folder or file.
+func (c *Collector) Read(path string) error { return decoder.ReadPath(path, c.Open) }
 
-// Inputs returns the files that Path may read.
+// Inputs returns the files that Read may read.
 func Inputs(path string) []string {
 	inputs := []string{path, filepath.Join(path, decoder.TraceName)}
 	subfolders, _ := os.ReadDir(path)

@@ -11,6 +11,9 @@ type Process struct {
 	// Races has an entry for each pair of code locations, and for the first few
 	// other pairs of stacks that lead there.
 	Races []Race
+	// Potential is kept in the same way. It has the pairs that only the order of
+	// critical sections kept apart, if those were looked for, and may repeat Races.
+	Potential []Race
 	// Pruned is kept in the same way.
 	Pruned []Pruned
 	Losses []trace.Loss

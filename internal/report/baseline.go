@@ -14,9 +14,12 @@ const maxBaselineBytes = 256 << 20
 
 // Baseline holds the races of earlier reports. The zero value has none.
 type Baseline struct {
-	// outlines has the outline of each race, by id.
-	outlines map[string]string
+	// A known race excuses a potential one, but not the other way round.
+	races, potential outlines
 }
+
+// outlines has the outline of each race, by id.
+type outlines map[string]string
 
 // Read adds the races of a JSON report, with those that its own baseline covered.
 func (b *Baseline) Read(path string) error {
@@ -28,27 +31,32 @@ func (b *Baseline) Read(path string) error {
 	if err != nil {
 		return fmt.Errorf("baseline %s: %w; write one with --format json -o FILE", path, err)
 	}
-	if b.outlines == nil {
-		b.outlines = make(map[string]string)
+	if b.races == nil {
+		b.races, b.potential = outlines{}, outlines{}
 	}
 	for _, race := range races {
-		b.outlines[strings.ToLower(race.ID)] = race.outline()
+		id, outline := strings.ToLower(race.ID), race.outline()
+		if b.potential[id] = outline; !race.Potential {
+			b.races[id] = outline
+		}
 	}
 	return nil
 }
 
-func parseBaseline(text []byte) ([]Race, error) {
+func parseBaseline(text []byte) ([]Pruned, error) {
 	var earlier struct {
-		Version int
-		Races   []Race
-		Pruned  []Pruned
+		Version   int
+		Races     []Pruned
+		Potential []Race
+		Pruned    []Pruned
 	}
 	err := json.Unmarshal(text, &earlier)
+	lineAt := func(offset int64) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fmt.Errorf("line %d: not JSON: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
+		return nil, fmt.Errorf("line %d: not JSON: %w", lineAt(syntax.Offset), err)
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, fmt.Errorf("not a hardrace report: unexpected %s at .%s", wrong.Value, wrong.Field)
+		return nil, fmt.Errorf("line %d: not a hardrace report: unexpected %s", lineAt(wrong.Offset), wrong.Value)
 	}
 	switch {
 	case err != nil:
@@ -61,10 +69,13 @@ func parseBaseline(text []byte) ([]Race, error) {
 	races := earlier.Races
 	for _, pruned := range earlier.Pruned {
 		if pruned.Baseline {
-			races = append(races, pruned.Race)
+			races = append(races, pruned)
 		}
 	}
-	if i := slices.IndexFunc(races, func(race Race) bool { return !raceID.MatchString(race.ID) }); i >= 0 {
+	for _, race := range earlier.Potential {
+		races = append(races, Pruned{Race: race, Potential: true})
+	}
+	if i := slices.IndexFunc(races, func(race Pruned) bool { return !raceID.MatchString(race.ID) }); i >= 0 {
 		return nil, fmt.Errorf("race %d has the id %.40q, which is not 16 hexadecimal digits", i+1, races[i].ID)
 	}
 	return races, nil
@@ -74,14 +85,14 @@ func parseBaseline(text []byte) ([]Race, error) {
 // after an edit a known race has another id and a new one may have its old id:
 // where both reports have the source, outlines decide. A known race stands in
 // for only one, so that a copy of a racy line is new.
-func (b *Baseline) split(races []Race) (fresh []Race, known []Pruned) {
+func (b outlines) split(races []Race) (fresh []Race, known []Pruned) {
 	vacant := make(map[string]int)
-	for _, outline := range b.outlines {
+	for _, outline := range b {
 		vacant[outline]++
 	}
 	inPlace := make([]bool, len(races))
 	for i, race := range races {
-		before, listed := b.outlines[race.ID]
+		before, listed := b[race.ID]
 		if now := race.outline(); listed && (before == now || before == "" || now == "") {
 			inPlace[i] = true
 			vacant[before]--

@@ -25,14 +25,20 @@ func Build(processes []finding.Process, options Options) *Report {
 	for i := range processes {
 		namers[i] = newNamer(&processes[i], modules)
 	}
-	entries := mergeRaces(namers)
-	races, pruned := options.sift(entries)
-	pruned = append(pruned, mergePruned(namers, entries)...)
+	entries := mergeRaces(namers, nil, func(p *finding.Process) []finding.Race { return p.Races })
+	lucky := mergeRaces(namers, entries, func(p *finding.Process) []finding.Race { return p.Potential })
+	races, pruned := options.sift(entries, options.Baseline.races)
+	potential, setAside := options.sift(lucky, options.Baseline.potential)
+	for i := range setAside {
+		setAside[i].Potential = true
+	}
+	pruned = append(append(pruned, setAside...), mergePruned(namers, slices.Concat(entries, lucky))...)
 	losses := mergeLosses(processes)
 	return &Report{
 		Version:   Version,
 		Complete:  len(losses) == 0,
 		Races:     races,
+		Potential: potential,
 		Deadlocks: []Deadlock{},
 		Pruned:    pruned,
 		Failures:  []Failure{},
@@ -45,7 +51,7 @@ func Build(processes []finding.Process, options Options) *Report {
 }
 
 // sift suppresses an entry only if rules cover every instance of it.
-func (o Options) sift(entries []entry) ([]Race, []Pruned) {
+func (o Options) sift(entries []entry, baseline outlines) ([]Race, []Pruned) {
 	var races []Race
 	pruned := []Pruned{}
 	for _, e := range entries {
@@ -57,7 +63,7 @@ func (o Options) sift(entries []entry) ([]Race, []Pruned) {
 		rule := o.Suppressions.match(e.id, slices.MinFunc(e.instances, compareInstances))
 		pruned = append(pruned, Pruned{Race: describeRace(e.id, e.instances), Reason: Suppressed, Rule: rule})
 	}
-	races, known := o.Baseline.split(races)
+	races, known := baseline.split(races)
 	return races, append(pruned, known...)
 }
 

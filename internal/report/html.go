@@ -44,6 +44,7 @@ type pageEntry struct {
 	Allocation      *pageEvent
 	IsPruned        bool
 	IsOrdered       bool
+	IsPotential     bool
 }
 
 type pageSide struct {
@@ -79,9 +80,15 @@ func (r *Report) writeHTML(w io.Writer) error {
 	for _, race := range r.Races {
 		p.Entries = append(p.Entries, newPageEntry(race, r.Processes))
 	}
+	for _, race := range r.Potential {
+		entry := newPageEntry(race, r.Processes)
+		entry.IsPotential, entry.Why = true, whyPotential
+		p.Entries = append(p.Entries, entry)
+	}
 	for _, pruned := range r.shownPruned() {
 		entry := newPageEntry(pruned.Race, r.Processes)
 		entry.IsPruned, entry.IsOrdered, entry.Why = true, pruned.Reason != Suppressed, pruned.why()
+		entry.IsPotential = pruned.Potential
 		for i, role := range pruned.roles() {
 			entry.Sides[i].Role = role
 		}

@@ -105,12 +105,24 @@ type entry struct {
 	instances []instance
 }
 
-func mergeRaces(namers []*namer) []entry {
+// positionsOf returns the pairs of positions that entries have, whatever their kinds.
+func positionsOf(entries []entry) map[pair]bool {
+	positions := make(map[pair]bool)
+	for _, e := range entries {
+		positions[e.instances[0].pair.asWrites()] = true
+	}
+	return positions
+}
+
+// mergeRaces leaves out the positions that are listed already.
+func mergeRaces(namers []*namer, listed []entry, racesOf func(*finding.Process) []finding.Race) []entry {
+	taken := positionsOf(listed)
 	groups := make(map[pair][]instance)
 	for _, n := range namers {
-		for _, race := range n.process.Races {
-			in := newInstance(n, race)
-			groups[in.pair] = append(groups[in.pair], in)
+		for _, race := range racesOf(n.process) {
+			if in := newInstance(n, race); !taken[in.pair.asWrites()] {
+				groups[in.pair] = append(groups[in.pair], in)
+			}
 		}
 	}
 	return entriesOf(groups)
@@ -118,10 +130,7 @@ func mergeRaces(namers []*namer) []entry {
 
 // mergePruned leaves out positions that raced in any instance.
 func mergePruned(namers []*namer, races []entry) []Pruned {
-	raced := make(map[pair]bool)
-	for _, e := range races {
-		raced[e.instances[0].pair.asWrites()] = true
-	}
+	raced := positionsOf(races)
 	groups := make(map[pair][]instance)
 	for _, n := range namers {
 		for _, found := range n.process.Pruned {

@@ -20,14 +20,16 @@ type Report struct {
 	Version  int  `json:"version"`
 	Complete bool `json:"complete"`
 	// ExitStatus is the program's own. The caller sets it if it ran one.
-	ExitStatus *int       `json:"exit_status,omitempty"`
-	Races      []Race     `json:"races"`
-	Deadlocks  []Deadlock `json:"deadlocks"`
-	Pruned     []Pruned   `json:"pruned"`
-	Failures   []Failure  `json:"failures"`
-	Processes  int        `json:"processes"`
-	Losses     []Loss     `json:"losses"`
-	Modules    []Module   `json:"modules"`
+	ExitStatus *int   `json:"exit_status,omitempty"`
+	Races      []Race `json:"races"`
+	// Potential has the pairs that only the luck of lock order kept apart.
+	Potential []Race     `json:"potential"`
+	Deadlocks []Deadlock `json:"deadlocks"`
+	Pruned    []Pruned   `json:"pruned"`
+	Failures  []Failure  `json:"failures"`
+	Processes int        `json:"processes"`
+	Losses    []Loss     `json:"losses"`
+	Modules   []Module   `json:"modules"`
 
 	showPruned bool
 }
@@ -166,6 +168,8 @@ type Pruned struct {
 	// Rule or else Baseline says what suppressed it.
 	Rule     *Rule `json:"rule,omitempty"`
 	Baseline bool  `json:"baseline,omitempty"`
+	// Potential says that what was suppressed is only a potential race.
+	Potential bool `json:"potential,omitempty"`
 }
 
 // Rule is a line of a suppressions file.

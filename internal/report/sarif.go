@@ -11,11 +11,27 @@ import (
 )
 
 const (
-	sarifRule = "data-race"
 	// sourceRoot stands for the working directory: code hosts place a result
 	// only if its path is relative to the repository.
 	sourceRoot = "SRCROOT"
 )
+
+// sarifRule is a kind of result.
+type sarifRule struct{ id, name, level, title, description string }
+
+// The indices of sarifRules.
+const (
+	raceRule = iota
+	potentialRule
+)
+
+var sarifRules = [...]sarifRule{
+	raceRule: {"data-race", "DataRace", "error", "Data race", "Two threads touch the same memory, one of them writes, and nothing orders them."},
+	potentialRule: {
+		"potential-data-race", "PotentialDataRace", "warning", "Potential data race",
+		"Two threads touch the same memory, one of them writes, they hold no common lock, and they were " + whyPotential + ".",
+	},
+}
 
 type sarifBuilder struct {
 	root string // empty if unknown
@@ -28,11 +44,15 @@ func (r *Report) sarif() *sarif.Report {
 		b.root = strings.TrimSuffix(root, "/") + "/"
 		run.OriginalUriBaseIds = map[string]sarif.ArtifactLocation{sourceRoot: *sarif.NewArtifactLocation().WithURI(uriOf(b.root))}
 	}
-	rule := sarif.NewReportingDescriptor().WithID(sarifRule).WithName("DataRace")
-	rule.ShortDescription = &sarif.MultiformatMessageString{Text: new("Data race")}
-	rule.FullDescription = &sarif.MultiformatMessageString{Text: new("Two threads touch the same memory, one of them writes, and nothing orders them.")}
-	rule.Help = &sarif.MultiformatMessageString{Text: new("Hold one lock at both accesses, make both atomic, or finish one before the other can start.")}
-	run.Tool = sarif.NewTool().WithDriver(sarif.NewToolComponent().WithName("hardrace").AddRule(rule))
+	driver := sarif.NewToolComponent().WithName("hardrace")
+	for _, kind := range sarifRules {
+		rule := sarif.NewReportingDescriptor().WithID(kind.id).WithName(kind.name)
+		rule.ShortDescription = &sarif.MultiformatMessageString{Text: new(kind.title)}
+		rule.FullDescription = &sarif.MultiformatMessageString{Text: new(kind.description)}
+		rule.Help = &sarif.MultiformatMessageString{Text: new("Hold one lock at both accesses, make both atomic, or finish one before the other can start.")}
+		driver.AddRule(rule)
+	}
+	run.Tool = sarif.NewTool().WithDriver(driver)
 
 	invocation := sarif.NewInvocation().WithExecutionSuccessful(true)
 	for _, gap := range r.gaps() {
@@ -41,10 +61,17 @@ func (r *Report) sarif() *sarif.Report {
 	run.AddInvocation(invocation)
 
 	for _, race := range r.Races {
-		run.Results = append(run.Results, b.result(race))
+		run.Results = append(run.Results, b.result(race, raceRule))
+	}
+	for _, race := range r.Potential {
+		run.Results = append(run.Results, b.result(race, potentialRule))
 	}
 	for _, pruned := range r.shownPruned() {
-		result := b.result(pruned.Race)
+		rule := raceRule
+		if pruned.Potential {
+			rule = potentialRule
+		}
+		result := b.result(pruned.Race, rule)
 		kind := "external"
 		if pruned.Reason != Suppressed {
 			kind = "inSource"
@@ -56,10 +83,11 @@ func (r *Report) sarif() *sarif.Report {
 	return log
 }
 
-func (b sarifBuilder) result(race Race) *sarif.Result {
+func (b sarifBuilder) result(race Race, index int) *sarif.Result {
+	rule := sarifRules[index]
 	first, second := race.Accesses[0], race.Accesses[1]
-	result := sarif.NewResult().WithRuleID(sarifRule).WithRuleIndex(0).WithLevel("error").
-		WithMessage(sarifMessage(fmt.Sprintf("Data race on %s: %s; %s.", race.Memory.describe(), first.sentence(), second.sentence())))
+	result := sarif.NewResult().WithRuleID(rule.id).WithRuleIndex(index).WithLevel(rule.level).
+		WithMessage(sarifMessage(fmt.Sprintf("%s on %s: %s; %s.", rule.title, race.Memory.describe(), first.sentence(), second.sentence())))
 	result.PartialFingerprints = map[string]string{"hardraceId/v1": race.ID}
 	result.AddLocation(b.place(first.Place, first.sentence()))
 	// Ids keep related locations distinct, as the schema demands.

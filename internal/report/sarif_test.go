@@ -39,7 +39,7 @@ func TestSARIFFitsItsSchema(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, r := range []*report.Report{build(finding.Process{}), richReport(t, "/src", "f"), richReport(t, "c:a b%zz#?\\é", "\xff {0} [a](b)\n")} {
+	for _, r := range []*report.Report{build(finding.Process{}), richReport(t, "/src", "f"), luckyReport(t, report.Options{}), richReport(t, "c:a b%zz#?\\é", "\xff {0} [a](b)\n")} {
 		document, err := jsonschema.UnmarshalJSON(strings.NewReader(render(t, r, report.SARIF, false)))
 		if err == nil {
 			err = schema.Validate(document)

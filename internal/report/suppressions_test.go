@@ -148,6 +148,7 @@ func TestBadBaselineIsRefused(t *testing.T) {
 		`{"version": 1}`:                       "not a hardrace report",
 		`{"version": "2.1.0", "runs": []}`:     "not a hardrace report",
 		`{"version": 2, "races": []}`:          "version is 2",
+		"{\n\"races\": 1}":                     "line 2: not a hardrace report: unexpected number",
 		`{"version": 1, "races": [{"id":""}]}`: "race 1 has the id",
 	} {
 		if err := new(report.Baseline).Read(save(t, text)); !strings.Contains(fmt.Sprint(err), want) {

@@ -19,6 +19,11 @@ func (r *Report) writeText(w io.Writer, colour bool) error {
 		p.line(plain, "  "+pruned.why())
 		p.race(pruned.Race, pruned.roles(), r.Processes)
 	}
+	for i, race := range r.Potential {
+		p.heading(caution, fmt.Sprintf("Potential race %d of %d", i+1, len(r.Potential)), race)
+		p.line(plain, "  "+whyPotential)
+		p.race(race, [2]string{}, r.Processes)
+	}
 	for i, race := range r.Races {
 		p.heading(alarm, fmt.Sprintf("Race %d of %d", i+1, len(r.Races)), race)
 		p.race(race, [2]string{}, r.Processes)

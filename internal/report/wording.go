@@ -12,7 +12,10 @@ import (
 	"hardrace/internal/trace"
 )
 
-const unknownName = "??"
+const (
+	unknownName  = "??"
+	whyPotential = "ordered only by which thread took a lock first"
+)
 
 func (r *Report) verdict() string {
 	verdict := "no data races found"
@@ -27,7 +30,11 @@ func (r *Report) verdict() string {
 
 // details follow the verdict.
 func (r *Report) details() []string {
-	details := r.prunedCounts()
+	var details []string
+	if len(r.Potential) > 0 {
+		details = append(details, count(len(r.Potential), "potential race"))
+	}
+	details = append(details, r.prunedCounts()...)
 	if !r.Complete {
 		details = append(details, "the trace is incomplete")
 	}
@@ -92,10 +99,14 @@ func (r *Report) shownPruned() []Pruned {
 }
 
 func (p Pruned) why() string {
+	why := p.category()
 	if p.Rule != nil {
-		return fmt.Sprintf("suppressed by %s (%s:%d)", p.Rule.Text, p.Rule.File, p.Rule.Line)
+		why = fmt.Sprintf("suppressed by %s (%s:%d)", p.Rule.Text, p.Rule.File, p.Rule.Line)
 	}
-	return p.category()
+	if p.Potential {
+		return "a potential race, " + why
+	}
+	return why
 }
 
 // roles are what goes before the description of each access.

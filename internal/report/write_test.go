@@ -101,7 +101,7 @@ func TestEmptyReport(t *testing.T) {
 	if got := render(t, r, report.Text, false); got != "hardrace: no data races found\n" {
 		t.Errorf("text = %q", got)
 	}
-	const want = `{"version":1,"complete":true,"races":[],"deadlocks":[],"pruned":[],"failures":[],"processes":1,"losses":[],"modules":[]}`
+	const want = `{"version":1,"complete":true,"races":[],"potential":[],"deadlocks":[],"pruned":[],"failures":[],"processes":1,"losses":[],"modules":[]}`
 	if got := strings.Join(strings.Fields(render(t, r, report.JSON, false)), ""); got != want {
 		t.Errorf("JSON = %s, want %s", got, want)
 	}
