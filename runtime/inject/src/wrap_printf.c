@@ -1,6 +1,6 @@
 /* Wrappers for the printf family. The format and its %s arguments are read, and
  * %n and a string's output are written. */
-#include "wrap.h"
+#include "wrap_backlog.h"
 
 enum { WORD_REGISTERS = 6, VECTOR_REGISTERS = 8, VECTORS_START = 8 * WORD_REGISTERS, VECTORS_END = VECTORS_START + 16 * VECTOR_REGISTERS };
 
@@ -175,9 +175,9 @@ static void before_printing(struct print_call *call, const uint64_t *stack)
 		arguments = *(const struct arguments *)call->words[after_format];
 	bool is_understood = follow_format(cx, printer, (text)call->words[printer->format_at], &arguments);
 	if (printer->output == STREAM)
-		hr_send(cx, hr_stream_ends(cx, (void *)call->words[0]).out);
+		hr_send_uncounted(cx, hr_stream_ends(cx, (void *)call->words[0]).out);
 	else if (printer->output == DESCRIPTOR)
-		hr_send(cx, hr_use(cx, &printer->reads, (int)call->words[0]).out);
+		hr_send_uncounted(cx, hr_use(cx, &printer->reads, (int)call->words[0]).out);
 	else if (printer->output != NOWHERE && (printer->takes_list || is_understood))
 		call->stack_words = printer->takes_list ? 0 : (arguments.stack - stack + 1) & -2;
 }

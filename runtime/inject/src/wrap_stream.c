@@ -1,6 +1,6 @@
 /* Wrappers for stdio. A stream has its own lock, which orders nothing for the
  * program, but the buffers that it is handed are the program's. */
-#include "wrap.h"
+#include "wrap_backlog.h"
 
 #include <stdio.h>
 
@@ -21,7 +21,7 @@ struct hr_ends hr_stream_ends(struct hr_context *cx, const void *stream)
 }
 
 /* As with write, the buffer is read before anything is sent. */
-#define PUTS(name, size, stream) PASSES(name, text, size_t, size_t, if (cx) { READ(a, size); hr_send(cx, hr_stream_ends(cx, (void *)stream).out); }, )
+#define PUTS(name, size, stream) PASSES(name, text, size_t, size_t, if (cx) { READ(a, size); hr_send_uncounted(cx, hr_stream_ends(cx, (void *)stream).out); }, )
 #define GETS(name, stream, filled) OBSERVES(name, text, size_t, size_t, hr_receive(cx, hr_stream_ends(cx, (void *)stream).in); filled)
 #define AND_UNLOCKED(WRAPS, name, ...) WRAPS(name, __VA_ARGS__) WRAPS(name##_unlocked, __VA_ARGS__)
 #define LINE if (result) WRITE(a, whole(a))
