@@ -34,6 +34,7 @@ var (
 		{"rustc-O0", rustc, nil, false},
 		{"rustc-O3", rustc, []string{"-Copt-level=3"}, false},
 		{"rustc-O3-lto", rustc, []string{"-Copt-level=3", "-Clto", "-Ccodegen-units=1"}, false},
+		{"rustc-O3-stripped", rustc, []string{"-Copt-level=3"}, true},
 	}
 )
 
@@ -65,6 +66,8 @@ type program struct {
 	app string
 	// unstripped has, by module name, the symbols that were stripped from it.
 	unstripped map[string]string
+	// lookedUp has what addr2line said of each place in a stripped module.
+	lookedUp map[[2]string]string
 }
 
 const libraryName = "libcase.so"
@@ -81,7 +84,7 @@ func (c *testCase) compile(t *testing.T, b build, variant ...string) *program {
 		}
 	}
 	sh := newShell(t)
-	p := &program{c, sh.path("app"), map[string]string{}}
+	p := &program{c, sh.path("app"), map[string]string{}, map[[2]string]string{}}
 	command := []string{compiler, "-g", c.source}
 	if compiler == "rustc" {
 		command = append(command, "--edition=2021")
@@ -91,7 +94,7 @@ func (c *testCase) compile(t *testing.T, b build, variant ...string) *program {
 	command = slices.Concat(command, b.flags, c.words["flags"], variant)
 	link := func(output string, strip bool, flags ...string) {
 		t.Helper()
-		if strip {
+		if strip && compiler != "rustc" {
 			// With DWARF 5, addr2line 2.40 takes a header's lines for the source file's.
 			flags = append(flags, "-gdwarf-4")
 		}

@@ -4,6 +4,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -56,20 +57,32 @@ func TestCases(t *testing.T) {
 	}
 }
 
-// test gives each way one build of each variant, or with -full all of them.
+// chooseWays gives each way one build of each variant, unless flags ask for more.
 // The choice goes by the case's name, so that a new case changes no other.
-func (c *testCase) test(t *testing.T) {
+func (c *testCase) chooseWays(t *testing.T, variant int, suitable []build, b int) (chosen []int) {
+	if *only != "" {
+		matched, err := regexp.MatchString("^(?:"+*only+")$", suitable[b].name)
+		must(t, err)
+		if matched {
+			return []int{0}
+		}
+		return nil
+	}
 	start := int(crc32.ChecksumIEEE([]byte(filepath.Base(c.source))))
+	for w := range ways {
+		// A case with variants is spread over the ways already.
+		if *full || (start+variant+w)%len(suitable) == b && (len(c.variants) == 1 || w == variant%len(ways)) {
+			chosen = append(chosen, w)
+		}
+	}
+	return chosen
+}
+
+func (c *testCase) test(t *testing.T) {
 	for v, variant := range c.variants {
 		suitable := c.builds(variant)
 		for b, build := range suitable {
-			var chosen []int
-			for w := range ways {
-				// A case with variants is spread over the ways already.
-				if *full || (start+v+w)%len(suitable) == b && (len(c.variants) == 1 || w == v%len(ways)) {
-					chosen = append(chosen, w)
-				}
-			}
+			chosen := c.chooseWays(t, v, suitable, b)
 			if chosen == nil {
 				continue
 			}
@@ -107,5 +120,16 @@ func (p *program) testTraced(t *testing.T, prepare way, originals map[scenario]o
 				p.wantRaces(sh, s, found)
 			}
 		})
+	}
+}
+
+// Two bare updates are the race that is easiest to lose to timing.
+func TestSmallestRaceInEveryRun(t *testing.T) {
+	t.Parallel()
+	p, sh := compileProgram(t, "threads/once_each.c"), newShell(t)
+	for run := 0; run < *streak && !t.Failed(); run++ {
+		_, found := sh.underRun(p.app)
+		p.wantCoverage(t, found)
+		p.wantRaces(sh, scenario{racy: true}, found)
 	}
 }

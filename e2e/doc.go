@@ -2,8 +2,8 @@
 //
 // Each file in testdata/GROUP is a case: a C, C++ or Rust program with its
 // expectation in comments. Traced, it must give the original's output and exit
-// status, and a complete report with exactly the marked races. case.h has the
-// helpers. testdata/programs holds the subjects of the other tests.
+// status, and a complete report with exactly the marked races. case.h and case.rs
+// have the helpers. testdata/programs holds the subjects of the other tests.
 //
 // A mark ends a line of code. Every first line of a label races with every
 // second line of that label:
@@ -37,5 +37,9 @@
 //
 //	go test ./e2e -full        every build, both ways
 //	go test ./e2e -runs 100    each run repeated
+//	go test ./e2e -builds RE   only the builds whose names match, under `hardrace run`
+//	go test ./e2e -streak 5000 the smallest race, in so many runs
+//	go test ./e2e -run 'Cases/(atomics|libc|sync)' -runs 20 -timeout 1h -builds '(gcc-O2|rustc-O3)(-stripped)?'
+//	                           synchronisation, with and without debug information
 //	make real                  Debian's own programs, doing real work
 package e2e

@@ -23,7 +23,9 @@ import (
 
 var (
 	full     = flag.Bool("full", false, "run each case in every build, both ways")
+	only     = flag.String("builds", "", "run each case under hardrace run, in just the builds that this `pattern` matches whole")
 	runs     = flag.Int("runs", 1, "repeat each traced run this many `times`")
+	streak   = flag.Int("streak", 50, "how many `runs` in a row must report the smallest race")
 	prebuilt = flag.String("hardrace", "", "test the command at this absolute `path` instead of building it")
 	patience = flag.Duration("patience", time.Minute, "how long one command may take before it counts as hung")
 )

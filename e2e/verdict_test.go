@@ -107,7 +107,12 @@ func (v verdict) ownFrames(stack []report.Frame) []report.Frame {
 			frames = append(frames, frame)
 			continue
 		}
-		names := v.sh.succeed("addr2line", "-Cfie", unstripped, fmt.Sprintf("%#x", frame.Offset))
+		place := [2]string{unstripped, fmt.Sprintf("%#x", frame.Offset)}
+		names, known := v.program.lookedUp[place]
+		if !known {
+			names = v.sh.succeed("addr2line", "-Cfie", place[0], place[1])
+			v.program.lookedUp[place] = names
+		}
 		for _, parts := range addr2lineFrame.FindAllStringSubmatch(names, -1) {
 			function, _, _ := strings.Cut(parts[1], "(")
 			line, err := strconv.Atoi(parts[3])

@@ -1,10 +1,31 @@
 //! Boxes cross the standard channels, and a Once guards a global.
+// except: stripped
+// twin: the note is written before the message is sent
+#[path = "../case.rs"]
+mod case;
+use case::*;
 use std::sync::{mpsc, Arc, Once};
 
 static ONCE: Once = Once::new();
 static mut BASE: u64 = 0;
 
+fn announce_note() {
+    let (racy, note, (sender, receiver)) = (racy(), &Bare::new(), mpsc::channel());
+    in_turn(
+        || {
+            racy.then(|| sender.send(1));
+            unsafe { *note.get() = 1 }; // first(note)
+            (!racy).then(|| sender.send(1));
+        },
+        move || {
+            receiver.recv().unwrap();
+            std::hint::black_box(unsafe { *note.get() }); // second(note)
+        },
+    );
+}
+
 fn main() {
+    announce_note();
     let (sender, receiver) = mpsc::channel();
     let (bounded_sender, bounded_receiver) = mpsc::sync_channel(4);
     let shared = Arc::new(vec![1u64; 8]);
