@@ -76,7 +76,7 @@ func everyKind(seed uint64) []byte {
 	r.writers[0].module(trace.Module{ID: 1, Path: "app"}, `{"functions":1}`)
 	r.writers, r.tenants = append(r.writers, r.newStream()), append(r.tenants, 1)
 	r.event(1, begin, 1, 0)
-	for kind := trace.AtomicBegin; kind <= trace.Order; kind++ {
+	for kind := trace.AtomicBegin; kind <= trace.Offer; kind++ {
 		index, addr := r.IntN(2), 0x1000+r.Uint64N(64)
 		r.event(index, &trace.Site{Kind: kind, Size: 4}, []uint64{1, addr}[r.IntN(2)], r.Uint64N(100))
 		r.access(index, trace.Access{Addr: addr, Size: 4, Site: loading})

@@ -48,7 +48,7 @@ func (p *process) define(s *stream, payload []uint64) error {
 		Size:     uint8(head >> 40),
 		Location: trace.Location{Module: trace.ModuleID(head >> 48), Offset: payload[1]},
 	}
-	if point <= rootPoint || point > pointMask || site.Kind > trace.Order || (site.Caller == nil && caller != rootPoint) {
+	if point <= rootPoint || point > pointMask || site.Kind > trace.Offer || (site.Caller == nil && caller != rootPoint) {
 		return errBadNote
 	}
 	if missing := point + 1 - len(s.points); missing > 0 {

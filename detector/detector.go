@@ -26,6 +26,7 @@ type Detector struct {
 	threads   threads
 	races     races
 	pruned    pruned
+	transfers transfers
 	modules   []trace.Module
 	limits    limits
 
@@ -61,7 +62,9 @@ func (d *Detector) Findings() finding.Process {
 	d.catchUp()
 	found := finding.Process{Modules: slices.Clone(d.modules), Pruned: slices.Clone(d.pruned.found), Losses: slices.Clone(d.limits.losses)}
 	for _, race := range d.races.found {
-		if d.isWithinOpenMP(race) {
+		if sent, ok := d.transfers.asTransfer(race); ok {
+			found.Pruned = append(found.Pruned, finding.Pruned{Race: sent, Reason: finding.AddressTransfer})
+		} else if d.isWithinOpenMP(race) {
 			found.Pruned = append(found.Pruned, finding.Pruned{Race: race, Reason: finding.AdHocSync})
 		} else {
 			found.Races = append(found.Races, race)
@@ -119,7 +122,12 @@ func (d *Detector) handleEvent(e trace.Event) {
 	case trace.Detach:
 		d.threads.detach(trace.ThreadID(e.Addr))
 
-	case trace.Alloc, trace.Map, trace.Stack:
+	case trace.Offer:
+		d.offer(t, e)
+	case trace.Alloc:
+		d.transfers.noteBlock(t, e.Addr, e.Arg)
+		fallthrough
+	case trace.Map, trace.Stack:
 		d.shadow.allocate(e.Addr, allocation{size: e.Arg, site: e.Site, thread: e.Thread})
 	case trace.Free:
 		d.free(t, e.Site, e.Addr, e.Arg)

@@ -80,6 +80,9 @@ func hashOfStack(site *trace.Site) (hash uint64) {
 
 // report takes a race on size bytes at addr.
 func (d *Detector) report(earlier, later labelID, addr, size uint64) {
+	if d.isTransferred(earlier, later, addr) {
+		return
+	}
 	if d.races.observe != nil {
 		d.races.observe(addr, size)
 	}

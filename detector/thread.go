@@ -26,6 +26,10 @@ type thread struct {
 	held   []heldLock
 	round  *barrierRound // the one it waits in
 
+	// blocks has the latest heap blocks that it has allocated since it last released, as a ring.
+	blocks    [maxParts]extent
+	allocated uint64
+
 	detached, ended bool
 
 	view view // valid while the thread has a slot
@@ -51,7 +55,7 @@ func (t *thread) tellTime(clock *vectorClock) {
 // tick sets t's later accesses apart from those that it has told of.
 func (d *Detector) tick(t *thread) {
 	t.time++
-	t.sinceTick = noLabelYet
+	t.sinceTick, t.allocated = noLabelYet, 0
 	d.restamp(t)
 }
 

@@ -150,7 +150,7 @@ func (e *emitter) hoisted(probes []vsa.Probe) []vsa.Probe {
 	for p, probe := range probes {
 		if e.live.Before[probe.Before]&x86.Flags != 0 && !e.plan.Ordered[probe.Before] && !e.plan.IfChanged[probe.Before] && isPlain(&e.f.Insts[probe.Accesses[0].Inst]) {
 			lowest := max(previous, probe.Before-furthest, e.f.Blocks[e.f.BlockOf(int(probe.Before))].First)
-			for i := probe.Before - 1; i >= lowest && mayPass(&e.f.Insts[i], probe.Accesses[0].Mem); i-- {
+			for i := probe.Before - 1; i >= lowest && e.plan.Offers[i] == 0 && mayPass(&e.f.Insts[i], probe.Accesses[0].Mem); i-- {
 				if e.live.Before[i]&x86.Flags == 0 {
 					probe.Before = i
 					break

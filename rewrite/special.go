@@ -1,6 +1,10 @@
 package rewrite
 
-import "hardrace/internal/x86"
+import (
+	"hardrace/internal/x86"
+	"hardrace/runtime/inject"
+	"hardrace/vsa"
+)
 
 // This file has the probes of ordered moves, and of locked, masked and string
 // instructions. Their routines preserve the flags.
@@ -30,6 +34,32 @@ func (e *emitter) probeOrdered(live x86.RegSet, inst *x86.Inst) {
 	if inst.Has(x86.Stores) {
 		e.overRedZone(func() { e.callRoutine(e.layout.Publish, touchOf(inst)) })
 	}
+}
+
+// probeOffer records what a store is about to leave, until the
+// store has used up its share of the thread's offers.
+func (e *emitter) probeOffer(live x86.RegSet, inst *x86.Inst, kind vsa.Offer) {
+	l := e.borrowWithFlags(live, inst.Reads&x86.GPRs|inst.Mem.Regs())
+	scratch, done := l.take(), e.newLabel()
+	slot := int64(inst.Addr) % e.layout.OfferSlots
+	e.RegMem(x86.Mov, 4, scratch, context(e.layout.Offers+4*slot))
+	e.RegReg(x86.Test, 4, scratch, scratch)
+	e.branch(x86.NoSign, e.later(func() {
+		e.passAddress(scratch, l.mem(inst.Mem))
+		switch source := inst.Operands[1]; {
+		case kind == vsa.MayRaiseFlag:
+			e.StoreImm(e.argument(1), inject.NoPointer)
+		case source.IsGPR():
+			e.pass(1, l.reg(source.Reg))
+		default:
+			e.StoreImm(e.argument(1), int32(inst.Imm))
+		}
+		e.StoreImm(e.argument(2), int32(slot))
+		e.overRedZone(func() { e.callRoutine(e.layout.Offer, touchOf(inst)) })
+		e.jump(done)
+	}))
+	e.bind(done)
+	l.giveBack()
 }
 
 // probeAfter records what is known only once an instruction has run.

@@ -41,10 +41,21 @@ func (m *module) findFlags(plan *Plan) {
 		s.graph = search.Graph(s.function)
 		s.orderEarlyPolls()
 		s.orderDoubleChecks()
+		s.orderRetries()
 		s.orderDeclared(atomics.code)
 		s.findVtableStores()
 	})
 	m.orderGlobalFlags(plan, atomics.globals)
+	m.eachFunction(plan, func(s *selection) {
+		s.graph = search.Graph(s.function)
+		s.findOffers()
+	})
+}
+
+// field is what accesses to one member of a structure have in common.
+type field struct {
+	disp int64
+	size uint16
 }
 
 func (f *FunctionPlan) order(i int32) {
@@ -56,6 +67,7 @@ func (f *FunctionPlan) order(i int32) {
 
 func (m *module) orderGlobalFlags(plan *Plan, declared []uint64) {
 	flags := map[uint64]bool{}
+	m.polledFields = map[field]bool{}
 	for _, addr := range declared {
 		flags[addr] = true
 	}
@@ -65,6 +77,7 @@ func (m *module) orderGlobalFlags(plan *Plan, declared []uint64) {
 				flags[addr] = true
 			} else {
 				m.polledSizes |= f.Insts[i].Mem.Size
+				m.polledFields[field{f.Insts[i].Mem.Disp, f.Insts[i].Mem.Size}] = true
 			}
 		}
 	}
@@ -106,12 +119,13 @@ func (s *selection) solve() bool {
 }
 
 // orderEarlyPolls finds the first turn of a spin, which compilers put before the loop.
-// In OpenMP's barriers, any test may let a thread through without spinning.
+// In OpenMP's barriers and waits for tasks, any test may let a thread through without spinning.
 func (s *selection) orderEarlyPolls() {
-	if len(s.Ordered) == 0 || !s.solve() {
+	isBarrier := trace.IsOpenMPRuntime(s.program.File.SOName) && (slices.Contains(taskWaits, s.function.Name()) ||
+		len(s.Ordered) > 0 && slices.ContainsFunc(s.function.Insts, func(inst x86.Inst) bool { return inst.Op == x86.PAUSE }))
+	if len(s.Ordered) == 0 && !isBarrier || !s.solve() {
 		return
 	}
-	isBarrier := trace.IsOpenMPRuntime(s.program.File.SOName) && slices.ContainsFunc(s.function.Insts, func(inst x86.Inst) bool { return inst.Op == x86.PAUSE })
 	polls := slices.Sorted(maps.Keys(s.Ordered))
 	polls = polls[:min(len(polls), maxPolls)]
 	for i := range s.instructions(s.graph.Order...) {
@@ -121,6 +135,8 @@ func (s *selection) orderEarlyPolls() {
 		}
 	}
 }
+
+var taskWaits = []string{"GOMP_taskwait", "GOMP_taskgroup_end"}
 
 // maxPolls bounds those of a function that its other loads are compared with.
 const maxPolls = 64
@@ -133,10 +149,6 @@ const maxChecks = 8
 func (s *selection) orderDoubleChecks() {
 	if s.graph == nil {
 		return
-	}
-	type field struct {
-		disp int64
-		size uint16
 	}
 	checks := map[field][]int32{}
 	for i := range s.instructions(s.graph.Order...) {
@@ -194,7 +206,7 @@ func (s *selection) locksBetween(first, second int32) bool {
 		return false
 	}
 	for b, n := second, 0; b != first && n < reach && len(s.graph.Preds[b]) > 0; n++ {
-		b = slices.MinFunc(s.graph.Preds[b], func(a, b int32) int { return int(s.graph.Rank[a] - s.graph.Rank[b]) })
+		b = s.firstPredecessor(b)
 		for i := range s.instructions(b) {
 			if s.locks(&s.function.Insts[i], 0) {
 				return true

@@ -23,6 +23,9 @@ func (s *selection) formGroups() {
 		previous = b
 		for i := range s.instructions(b) {
 			switch {
+			case s.Offers[i] != 0:
+				s.place(i, open)
+				open = open[:0]
 			case s.orders(i), s.Rules[i] == Traced && !s.isPlain(i):
 				open = open[:0]
 			case s.Rules[i] == Traced:

@@ -23,8 +23,9 @@ type module struct {
 	// recording or synchronising.
 	silent []bool
 	maths  map[string]bool
-	// polledSizes is the union of the sizes of ordered moves through pointers.
-	polledSizes uint16
+	// polledFields has those of ordered moves through pointers, and polledSizes the union of their sizes.
+	polledFields map[field]bool
+	polledSizes  uint16
 }
 
 func (m *module) analyse() {

@@ -13,7 +13,9 @@ import (
 const maxAtomicMove = 8
 
 // orders reports whether an instruction is, or may lead to, synchronisation.
-func (s *selection) orders(i int32) bool { return s.Ordered[i] || s.synchronises(&s.function.Insts[i]) }
+func (s *selection) orders(i int32) bool {
+	return s.Ordered[i] || s.Offers[i] != 0 || s.synchronises(&s.function.Insts[i])
+}
 
 func (s *selection) isScalar(i int32, only x86.Attr) bool {
 	inst := &s.function.Insts[i]

@@ -20,7 +20,19 @@ type FunctionPlan struct {
 	// IfChanged has the stores that count only if they change what is there. Each is
 	// Traced, has a Probe to itself, and is a mov of 8 bytes through a register.
 	IfChanged map[int32]bool
+	// Offers has the plain stores that may be meant for another thread. Each is a mov.
+	// Besides its access, its position among the thread's records is recorded.
+	Offers map[int32]Offer
 }
+
+// Offer says what a store may be for.
+type Offer uint8
+
+// The first has its pointer recorded too.
+const (
+	MayHandOver Offer = 1 + iota
+	MayRaiseFlag
+)
 
 // Probe records accesses just before an instruction runs. If it has several,
 // they are plain ones whose addresses differ only in Disp. An instruction that

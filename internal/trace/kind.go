@@ -41,6 +41,8 @@ const (
 	Stack // Arg bytes at Addr are this thread's stack and TLS, with no past
 
 	Order // only orders streams; decoders do not deliver it
+
+	Offer // the plain store just made to Addr may be for another thread; Arg is the pointer that it leaves, or 0
 )
 
 // IsAccess reports whether records of this kind are an Access, not an Event.

@@ -14,6 +14,9 @@ const Granule = 32
 // ShapeHash spreads the shapes of runs over their table.
 const ShapeHash = 0x61c88647
 
+// NoPointer is the value in the offer of a store that may raise a flag.
+const NoPointer = -2
+
 // Unseen gives the offsets of a mark's bits.
 var Unseen = [2]int64{8, 16}
 
@@ -24,16 +27,16 @@ type Layout struct {
 	Args, Spills, Jump, Count, Vector, Loops  int64
 	Runs, RunEpoch, RunCount                  int64
 	Prefixes, InLoop, InLoopPlace             int64
-	FrameCalls, FrameStacks                   int64
+	FrameCalls, FrameStacks, Offers           int64
 	Fixed                                     [Classes][2]int64
-	LoopSlots, FixedSlots                     int64 // counts
+	LoopSlots, FixedSlots, OfferSlots         int64 // counts
 
 	// These hold the addresses of the routines of src/probe.S.
-	Miss                                             [MarkedClasses][2]int64
-	Record                                           [Classes]int64
-	Sweep                                            [2]int64
-	Group, Loop, Walk, Range, String, Scanned, Lanes int64
-	AtomicBegin, AtomicEnd, Poll, Publish, Unwound   int64
+	Miss                                                  [MarkedClasses][2]int64
+	Record                                                [Classes]int64
+	Sweep                                                 [2]int64
+	Group, Loop, Walk, Range, String, Scanned, Lanes      int64
+	AtomicBegin, AtomicEnd, Poll, Publish, Offer, Unwound int64
 }
 
 func (r *Runtime) readLayout() {
@@ -43,7 +46,7 @@ func (r *Runtime) readLayout() {
 		"args": &l.Args, "spills": &l.Spills, "jump": &l.Jump, "count": &l.Count, "vector": &l.Vector, "loops": &l.Loops,
 		"runs": &l.Runs, "run_epoch": &l.RunEpoch, "run_count": &l.RunCount,
 		"prefixes": &l.Prefixes, "in_loop": &l.InLoop, "in_loop_place": &l.InLoopPlace, "frame_calls": &l.FrameCalls, "frame_stacks": &l.FrameStacks, "call_sweep_0": &l.Sweep[0], "call_sweep_1": &l.Sweep[1],
-		"loop_slots": &l.LoopSlots, "fixed_slots": &l.FixedSlots,
+		"loop_slots": &l.LoopSlots, "fixed_slots": &l.FixedSlots, "offers": &l.Offers, "offer_slots": &l.OfferSlots, "call_offer": &l.Offer,
 		"call_group": &l.Group, "call_loop": &l.Loop, "call_walk": &l.Walk, "call_range": &l.Range, "call_string": &l.String,
 		"call_scanned": &l.Scanned, "call_lanes": &l.Lanes, "call_atomic_begin": &l.AtomicBegin,
 		"call_atomic_end": &l.AtomicEnd, "call_poll": &l.Poll, "call_publish": &l.Publish, "call_unwound": &l.Unwound,

@@ -44,6 +44,7 @@ const (
 type Atom struct {
 	Kind     Kind
 	compared uint8 // the size of its inputs, if it is the flags of comparing them
+	returned bool  // by a call
 	// Block is where it may last have changed, or -1 if it never does.
 	Block    int32
 	variable int32 // of a Merged atom

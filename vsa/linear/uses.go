@@ -1,6 +1,8 @@
 package linear
 
 import (
+	"slices"
+
 	"hardrace/internal/x86"
 	"hardrace/vsa/cfg"
 )
@@ -104,4 +106,46 @@ func (v *Values) Linked(address Form) (uint64, bool) {
 		return uint64(address.Const), address.Varying() == Of(loadBase)
 	}
 	return uint64(address.Const), address.IsConstant()
+}
+
+// IsResult reports whether a form is just what a call has returned.
+func (v *Values) IsResult(f Form) bool {
+	atom, _ := f.Newest()
+	return f == Of(atom) && v.atoms[atom].returned
+}
+
+// IsHandedIn reports whether a form is just an argument, or just what a load gave.
+func (v *Values) IsHandedIn(f Form) bool {
+	id, _ := f.Newest()
+	atom := &v.atoms[id]
+	return f == Of(id) && (atom.load != 0 || atom.Kind == Merged && v.graph.IsEntry[atom.Block])
+}
+
+// Expected is what a compare-and-swap expects to find.
+func (v *Values) Expected(inst int32) Form { return v.form(v.accesses[inst].expected) }
+
+// Decides reports whether what an instruction loads goes into the branch that ends a block.
+func (v *Values) Decides(inst, block int32) bool {
+	last := v.function.Last(block)
+	return last != nil && last.Flow == x86.Branch && v.isMadeFrom(v.after[block][flagsVariable], v.accesses[inst].loaded, 4)
+}
+
+// AreCompared reports whether a branch that follows the second of two loads closely
+// tests if they gave the same.
+func (v *Values) AreCompared(first, second int32) bool {
+	const reach = 3
+	rank := int(v.graph.Rank[v.function.BlockOf(int(second))])
+	return slices.ContainsFunc(v.graph.Order[rank:min(rank+reach, len(v.graph.Order))], func(b int32) bool {
+		return v.Decides(first, b) && v.Decides(second, b) && v.function.Last(b).Cond&^1 == x86.Equal
+	})
+}
+
+func (v *Values) isMadeFrom(made value, source AtomID, depth int) bool {
+	for id := range v.form(made).Terms {
+		atom := &v.atoms[id]
+		if id == source || depth > 0 && atom.Kind != Merged && (v.isMadeFrom(atom.inputs[0], source, depth-1) || v.isMadeFrom(atom.inputs[1], source, depth-1)) {
+			return true
+		}
+	}
+	return false
 }

@@ -53,6 +53,7 @@ func (s slot) overlaps(span valueset.Span) bool {
 
 type access struct {
 	address, stored value
+	expected        value // by a compare-and-swap
 	loaded          AtomID
 }
 
@@ -195,11 +196,15 @@ func (m *machine) enter(b int32, changing []variableSet) {
 
 func (m *machine) step() {
 	inst := &m.function.Insts[m.inst]
+	if inst.Op == x86.CMPXCHG {
+		m.accesses[m.inst].expected = m.now[x86.RAX]
+	}
 	semantics.Execute(m, inst)
 	if inst.IsCall() {
 		for r := range (x86.GPRs &^ x86.CalleeSaved).All {
 			m.now[r] = m.Unknown()
 		}
+		m.now[x86.RAX] = m.intern(Of(m.newAtom(Atom{Block: m.block, returned: true})))
 		m.now[flagsVariable], m.now[restVariable] = m.Unknown(), m.Unknown()
 	}
 	if len(m.slots) > 0 && m.facts.Facts[m.inst].Overwrites != (valueset.Span{}) {

@@ -177,7 +177,7 @@ func (s *search) call(callee program.Callee, called frame, copies int) {
 	}
 	switch {
 	case called.caller == nil:
-	case name != "" && passesTime.MatchString(name):
+	case name != "" && passesTime.MatchString(name), callee.Entry != nil && s.parks(callee.Entry.Function):
 		s.path[len(s.path)-1].opaque = true
 		s.goBack(&called, copies)
 	case callee.Entry != nil && called.depth <= maxDepth:
@@ -186,6 +186,32 @@ func (s *search) call(callee program.Callee, called frame, copies int) {
 			s.visit(&called, callee.Entry.Block, copies)
 		}
 	}
+}
+
+// parks reports whether a function is like Rust's thread::park: it takes no argument,
+// counts down a token with a locked instruction, and may then make a raw system call.
+func (s *search) parks(f *program.Function) bool {
+	const longest = 300
+	return len(f.Insts) <= longest && takesNothing(f) && s.callsKernel(f, 2) &&
+		slices.ContainsFunc(f.Insts, func(inst x86.Inst) bool {
+			return inst.Has(x86.Locked) && (inst.Op == x86.DEC || inst.Op == x86.SUB || inst.Op == x86.XADD)
+		})
+}
+
+func takesNothing(f *program.Function) bool {
+	first := slices.IndexFunc(f.Insts, func(inst x86.Inst) bool { return inst.IsCall() || (inst.Reads | inst.Writes).Has(x86.RDI) })
+	return first >= 0 && (f.Insts[first].IsCall() || !f.Insts[first].Reads.Has(x86.RDI))
+}
+
+func (s *search) callsKernel(f *program.Function, depth int) bool {
+	for i := range int32(len(f.Insts)) {
+		if f.Insts[i].IsCall() {
+			if callee := s.calleeOf(f, i); callee.Import == "syscall" || depth > 1 && callee.Entry != nil && s.callsKernel(callee.Entry.Function, depth-1) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (s *search) goBack(from *frame, copies int) {

@@ -48,9 +48,13 @@
 #define CX_POLLS (CX_WIPED + 0x100)
 #define HR_FLAG_BITS 14
 
+/* How much of its share of offers each store has used. The sign bit means all. */
+#define CX_OFFERS (CX_WIPED + 0x1000)
+#define HR_OFFER_SLOTS 4096
+
 #define HR_MIN_POINTS 256
 #define HR_MAX_POINTS 32768
-#define CX_POINTS (CX_WIPED + 0x1000)
+#define CX_POINTS (CX_OFFERS + 4 * HR_OFFER_SLOTS)
 #define POINT_KEY 0
 #define POINT_NEXT 8
 #define POINT_RUN 16
@@ -178,6 +182,7 @@ struct hr_context {
 	int tid;
 	uint8_t ended, registered, freed, has_runs, loading, end_rounds, once_depth, has_start_mask;
 	uint64_t stack, stack_size;
+	uint64_t newest_block; /* until it has been offered */
 	void *(*start)(void *);
 	void *start_arg;
 	uint64_t start_mask;

@@ -12,7 +12,7 @@ struct poll {
 	uint32_t releases;
 	uint32_t thread : 31, knows_value : 1;
 };
-_Static_assert(CX_POLLS + POLLS * sizeof(struct poll) <= CX_POINTS, "they lie between the two");
+_Static_assert(CX_POLLS + POLLS * sizeof(struct poll) <= CX_OFFERS, "they lie between the two");
 
 bool hr_has_flags;
 
@@ -71,7 +71,6 @@ static uint64_t learn(struct hr_context *cx, struct hr_flag *flag, uint64_t addr
 
 void hr_poll_flag(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr)
 {
-	enum { LOWEST_POINTER = 1 << 22 };
 	unsigned size = probe->size_less_one + 1u;
 	struct hr_flag *flag = flag_at(addr);
 	struct poll *poll = poll_at(cx, addr);
@@ -93,7 +92,7 @@ void hr_poll_flag(struct hr_context *cx, const struct hr_probe *probe, uint64_t 
 		arg |= learn(cx, flag, addr, size) | (value == 1 ? HR_MOVE_SAW_ONE : 0);
 		releases = __atomic_load_n(&flag->releases, __ATOMIC_ACQUIRE);
 	}
-	if (size == 8 && value >= LOWEST_POINTER && value >> 47 == 0)
+	if (size == 8 && hr_looks_like_pointer(value))
 		arg |= HR_MOVE_SAW_POINTER;
 	*poll = (struct poll){addr, value, releases, cx->number, true};
 	hr_record_ordered(cx, probe, addr, arg);

@@ -74,6 +74,7 @@ enum hr_kind {
 	HR_MAP,
 	HR_STACK,
 	HR_ORDER,
+	HR_OFFER,
 };
 
 /* An access with a ticket is an ordered move. internal/trace explains its argument. */

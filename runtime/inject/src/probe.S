@@ -82,6 +82,7 @@ THUNK atomic_begin, hr_probe_atomic_begin
 THUNK atomic_end, hr_probe_atomic_end
 THUNK poll, hr_probe_poll
 THUNK publish, hr_probe_publish
+THUNK offer, hr_probe_offer
 THUNK flagged, hr_probe_flagged
 THUNK unwound, hr_probe_unwound
 THUNK hr_attach, hr_probe_attach, 1
@@ -420,6 +421,8 @@ LAYOUT vector, CX_VECTOR
 LAYOUT loops, CX_LOOPS
 LAYOUT loop_slots, HR_LOOP_SLOTS
 LAYOUT fixed_slots, HR_FIXED_SLOTS
+LAYOUT offers, CX_OFFERS
+LAYOUT offer_slots, HR_OFFER_SLOTS
 LAYOUT in_loop, CX_NO_ENDING
 LAYOUT in_loop_place, CX_ENDING_PLACE
 LAYOUT frame_calls, CX_FRAME_CALLS
@@ -447,7 +450,7 @@ hr_routines:
 	ROUTINE miss_\class\()_1
 	ROUTINE record_\class
 .endr
-.irp name, record_6, group, sweep_0, sweep_1, walk, loop, range, string, scanned, lanes, atomic_begin, atomic_end, poll, publish, unwound
+.irp name, record_6, group, sweep_0, sweep_1, walk, loop, range, string, scanned, lanes, atomic_begin, atomic_end, poll, publish, offer, unwound
 	ROUTINE \name
 .endr
 	.long 0

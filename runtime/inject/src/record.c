@@ -319,6 +319,12 @@ void hr_record_atomic(struct hr_context *cx, const struct hr_probe *probe, uint8
 	}
 }
 
+void hr_record_offer(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t pointer)
+{
+	if (still_recording(cx))
+		record_ticket(cx, point_of_probe(cx, probe, HR_OFFER)->id, addr, pointer, stripe_of(addr));
+}
+
 void hr_sync(struct hr_context *cx, const struct hr_via *via, const void *object, uint64_t arg)
 {
 	if (!cx || cx->muted.inside || cx->muted.stopped)
@@ -349,6 +355,8 @@ void hr_record_memory(struct hr_context *cx, const struct hr_via *via, uint64_t 
 	record_ticket(cx, point_of_via(cx, via)->id, addr, size, first % HEAP_STRIPES);
 	if (unlikely(last > first) && gives_up)
 		order_regions(cx, first, last);
+	if (via->kind == HR_ALLOC)
+		cx->newest_block = addr;
 	if (gives_up)
 		cx->freed = true;
 	else if (via->kind != HR_ALLOC)

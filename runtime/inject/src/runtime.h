@@ -160,6 +160,7 @@ void hr_record_probe(struct hr_context *cx, const struct hr_probe *probe, uint64
 void hr_record_strided(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t stride, uint64_t count);
 void hr_record_atomic(struct hr_context *cx, const struct hr_probe *probe, uint8_t kind, uint64_t addr);
 void hr_record_ordered(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t arg);
+void hr_record_offer(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t pointer);
 void hr_record_note(struct hr_context *cx, unsigned type, const void *payload, size_t size);
 void hr_close_runs(struct hr_context *cx);
 void hr_open_stretch(struct hr_context *cx);
@@ -175,6 +176,11 @@ extern bool hr_has_flags;
 void hr_poll_flag(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr);
 void hr_release_flag(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t arg);
 void hr_count_release(struct hr_context *cx, uint64_t addr);
+
+static inline bool hr_looks_like_pointer(uint64_t value) { return value >> 22 && !(value >> 47); }
+
+/* offer.c */
+void hr_renew_offers(struct hr_context *cx);
 
 /* filter.c. The questions also mark what they ask about. */
 void hr_start_filter(struct hr_context *cx);

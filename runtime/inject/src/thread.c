@@ -61,7 +61,9 @@ struct hr_context *hr_take_context(void)
 {
 	hr_acquire(&hr_process->thread_lock);
 	struct hr_context *cx = reuse_context();
-	if (!cx && (cx = hr_new_context())) {
+	if (cx) {
+		hr_renew_offers(cx);
+	} else if ((cx = hr_new_context())) {
 		cx->next_of_all = hr_process->contexts;
 		__atomic_store_n(&hr_process->contexts, cx, __ATOMIC_RELEASE);
 	}
@@ -92,8 +94,10 @@ void hr_expect_threads(void)
 	hr_process->has_threads = true;
 	for (struct hr_context *cx = hr_process->contexts; cx; cx = cx->next_of_all) {
 		/* Its marks stand for accesses that were never recorded. */
-		if (cx->muted.alone)
+		if (cx->muted.alone) {
 			hr_new_epoch(cx);
+			hr_renew_offers(cx);
+		}
 		cx->muted.alone = false;
 		hr_show_ending(cx);
 	}
