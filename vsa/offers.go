@@ -82,8 +82,9 @@ func (s *selection) mayHandOver(i int32, others []int32) bool {
 		return false // an object's pointer into itself
 	}
 	fills := func(j int32) bool {
-		offset, isLinear := s.values.Address(j).Plus(pointer, -1)
-		return j != i && isLinear && s.function.Insts[j].Has(x86.Stores) && offset.IsConstant() && offset.Const >= 0 && offset.Const < objectReach
+		address := s.values.Address(j)
+		return j != i && s.function.Insts[j].Has(x86.Stores) && uint64(address.Const-pointer.Const) < objectReach &&
+			s.values.Alike(address.Varying(), pointer.Varying())
 	}
 	block := s.function.BlockOf(int(i))
 	if loop := s.graph.LoopOf[block]; loop != nil && s.values.IsInvariant(pointer, loop) && !s.values.IsInvariant(place, loop) {
