@@ -38,6 +38,10 @@ func (m *Module) pollsOf(path []step) (polls []Place) {
 		if inst.Accesses() && m.IsShared(s.Place) && !isIdle(inst, second[n], now) {
 			return nil
 		}
+		// Where a switch may go is overestimated, which makes loops that do not exist.
+		if inst.Flow == x86.IndirectJump && !rests && path[(n+1)%len(path)].Function == s.Function {
+			return nil
+		}
 		if inst.Flow != x86.Branch {
 			continue
 		}
@@ -56,6 +60,8 @@ func (m *Module) pollsOf(path []step) (polls []Place) {
 			return nil
 		case now.flags != second[n].flags:
 			bounded = bounded || s.exits || !rests
+		case s.exits && !known && !rests && now.flags.loads() == 0:
+			return nil // the way out is by the thread's own state, which a real turn changes
 		default:
 			deciding |= now.flags.loads()
 			if s.exits && known { // on what a function has returned

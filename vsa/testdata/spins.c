@@ -15,3 +15,43 @@ void plain_counter(volatile int *count) { while (*count < 1000) ++*count; }
 int plain_search(volatile int *items) { int i = 0; while (items[i]) i++; return i; }
 long plain_bound(volatile int *bound) { long sum = 1; for (int i = 0; i < *bound; i++) sum *= 3; return sum; }
 long plain_early_exit(volatile int *failed) { long sum = 1; for (int i = 0; i < 1000 && !*failed; i++) sum *= 3; return sum; }
+
+int plain_switch(const unsigned char *text)
+{
+	int sum = 0;
+	for (int round = 0; round < 2; round++) {
+		switch (*text & 7) {
+		case 0: sum += text[1]; break;
+		case 1: sum ^= text[2]; break;
+		case 2: sum *= text[3]; break;
+		case 3: sum -= text[4]; break;
+		case 4: sum |= text[5]; break;
+		}
+		work();
+	}
+	return sum;
+}
+
+void plain_line(volatile int *width, int x, int y, int to_x, int to_y, int error)
+{
+	for (;;) {
+		if (x < *width)
+			work();
+		if (x == to_x)
+			break;
+		if (error > 0)
+			x++, error -= to_y;
+		if (error < y)
+			error += to_x;
+	}
+}
+
+long waits_to_validate(volatile unsigned *sequence, volatile long *data)
+{
+	for (;;) {
+		unsigned before = *sequence;
+		long value = *data;
+		if (*sequence == before)
+			return value;
+	}
+}
