@@ -19,6 +19,7 @@ var atomicSource = regexp.MustCompile(`/(bits/atomic_base\.h|c\+\+/[^/]+/(atomic
 type declared struct {
 	code    [][2]uint64 // ascending ranges
 	globals []uint64
+	types   map[dwarf.Offset][]uint64 // see atomicsIn
 }
 
 // readDeclared keeps what it has read before any damage, on which debug/dwarf may panic.
@@ -27,6 +28,7 @@ func readDeclared(file *elf.File) (found declared) {
 		_ = recover()
 		slices.SortFunc(found.code, func(a, b [2]uint64) int { return cmp.Compare(a[0], b[0]) })
 	}()
+	found.types = map[dwarf.Offset][]uint64{}
 	data, err := file.DWARF()
 	if err != nil {
 		return found
@@ -77,26 +79,41 @@ func (d *declared) addCode(data *dwarf.Data, unit *dwarf.Entry) {
 }
 
 func (d *declared) addGlobal(data *dwarf.Data, variable *dwarf.Entry) {
-	const opAddr, tagAtomicType, deepest = 0x03, 0x47, 8
-	location, _ := variable.Val(dwarf.AttrLocation).([]byte)
-	if len(location) != 9 || location[0] != opAddr {
-		return
+	const opAddr = 0x03
+	if location, _ := variable.Val(dwarf.AttrLocation).([]byte); len(location) == 9 && location[0] == opAddr {
+		for _, offset := range d.atomicsIn(data, variable, 0) {
+			d.globals = append(d.globals, binary.LittleEndian.Uint64(location[1:])+offset)
+		}
+	}
+}
+
+// atomicsIn returns the offsets of the atomics in an entry's type: itself, or its members.
+func (d *declared) atomicsIn(data *dwarf.Data, typed *dwarf.Entry, depth int) (offsets []uint64) {
+	const tagAtomicType, deepest, most = 0x47, 24, 1024
+	at, ok := cmp.Or(typed.Val(dwarf.AttrType), typed.Val(dwarf.AttrSpecification)).(dwarf.Offset)
+	if known, seen := d.types[at]; !ok || seen || depth > deepest {
+		return known
 	}
 	types := data.Reader()
-	for entry, depth := variable, 0; depth < deepest; depth++ {
-		next, ok := cmp.Or(entry.Val(dwarf.AttrType), entry.Val(dwarf.AttrSpecification)).(dwarf.Offset)
-		if !ok {
-			return
-		}
-		types.Seek(next)
-		entry, _ = types.Next()
-		if entry != nil && entry.Tag == tagAtomicType {
-			d.globals = append(d.globals, binary.LittleEndian.Uint64(location[1:]))
-		}
-		if entry == nil || entry.Tag != dwarf.TagTypedef && entry.Tag != dwarf.TagVolatileType && entry.Tag != dwarf.TagVariable {
-			return
+	types.Seek(at)
+	switch entry, _ := types.Next(); {
+	case entry == nil:
+	case entry.Tag == tagAtomicType:
+		offsets = []uint64{0}
+	case entry.Tag == dwarf.TagTypedef || entry.Tag == dwarf.TagVolatileType || entry.Tag == dwarf.TagVariable:
+		offsets = d.atomicsIn(data, entry, depth+1)
+	case entry.Tag == dwarf.TagStructType && entry.Children:
+		for member, _ := types.Next(); member != nil && member.Tag != 0 && len(offsets) < most; member, _ = types.Next() {
+			if start, placed := member.Val(dwarf.AttrDataMemberLoc).(int64); placed {
+				for _, offset := range d.atomicsIn(data, member, depth+1) {
+					offsets = append(offsets, uint64(start)+offset)
+				}
+			}
+			types.SkipChildren()
 		}
 	}
+	d.types[at] = offsets
+	return offsets
 }
 
 // orderDeclared orders the moves that come from atomicSource, but for those

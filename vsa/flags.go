@@ -118,7 +118,8 @@ func (s *selection) solve() bool {
 	return s.values != nil
 }
 
-// orderEarlyPolls finds the first turn of a spin, which compilers put before the loop.
+// orderEarlyPolls finds the first turn of a spin, which compilers put before the loop,
+// and other loads of the polled field.
 // In OpenMP's barriers and waits for tasks, any test may let a thread through without spinning.
 func (s *selection) orderEarlyPolls() {
 	isBarrier := trace.IsOpenMPRuntime(s.program.File.SOName) && (slices.Contains(taskWaits, s.function.Name()) ||
@@ -129,14 +130,23 @@ func (s *selection) orderEarlyPolls() {
 	polls := slices.Sorted(maps.Keys(s.Ordered))
 	polls = polls[:min(len(polls), maxPolls)]
 	for i := range s.instructions(s.graph.Order...) {
-		isAlike := func(poll int32) bool { return s.values.Alike(s.values.Address(i), s.values.Address(poll)) }
-		if s.mayBeAtomic(i) && s.steers(i)&linear.FeedsBranch != 0 && (isBarrier || slices.ContainsFunc(polls, isAlike)) {
+		mem := s.function.Insts[i].Mem
+		isAlike := func(poll int32) bool {
+			polled := s.function.Insts[poll].Mem
+			return s.values.Alike(s.values.Address(i), s.values.Address(poll)) ||
+				mem.Disp >= telltaleOffset && mem.Disp == polled.Disp && mem.Size == polled.Size && mem.Base != x86.RSP && polled.Base != x86.RSP
+		}
+		if s.mayBeAtomic(i) && !s.function.Insts[i].Has(x86.Stores) &&
+			(isBarrier && s.steers(i)&linear.FeedsBranch != 0 || slices.ContainsFunc(polls, isAlike)) {
 			s.order(i)
 		}
 	}
 }
 
 var taskWaits = []string{"GOMP_taskwait", "GOMP_taskgroup_end"}
+
+// telltaleOffset is the least at which two loads are taken to be of one field, whatever the objects.
+const telltaleOffset = 64
 
 // maxPolls bounds those of a function that its other loads are compared with.
 const maxPolls = 64

@@ -28,8 +28,7 @@ func (m *Module) pollsOf(path []step) (polls []Place) {
 		return nil
 	}
 	run := newMachine()
-	run.turn(path, bits)
-	second, third := run.turn(path, bits), run.turn(path, bits)
+	first, second, third := run.turn(path, bits), run.turn(path, bits), run.turn(path, bits)
 	var deciding, ending uint64
 	rests, bounded, tests := slices.ContainsFunc(path, step.rests), false, 0
 	facts := map[test]bool{}
@@ -60,8 +59,8 @@ func (m *Module) pollsOf(path []step) (polls []Place) {
 			return nil
 		case now.flags != second[n].flags:
 			bounded = bounded || s.exits || !rests
-		case s.exits && !known && !rests && now.flags.loads() == 0:
-			return nil // the way out is by the thread's own state, which a real turn changes
+		case !known && !rests && (now.flags.loads() == 0 || now.flags.hasSettledFrom(first[n].flags)):
+			return nil // it hangs on the thread's own state, which would not let it be taken twice
 		default:
 			deciding |= now.flags.loads()
 			if s.exits && known { // on what a function has returned
@@ -132,6 +131,11 @@ func (c comparison) test(cond x86.Cond) test {
 		c.op, c.b = semantics.Sub, value{}
 	}
 	return test{derived(uint64(c.op), c.a, c.b).symbol, cond &^ 1}
+}
+
+// hasSettledFrom reports whether an operand that no load made was different before.
+func (c comparison) hasSettledFrom(before comparison) bool {
+	return c.a.loads == 0 && c.a != before.a || c.b.loads == 0 && c.b != before.b
 }
 
 func (c comparison) loads() uint64 { return c.a.loads | c.b.loads }
