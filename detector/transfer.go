@@ -138,16 +138,14 @@ func (ts *transfers) add(p parcel) {
 	ts.parcels[0][key] = append(kept[max(len(kept)+1-maxBucket, 0):], p)
 }
 
-// around yields the parcels that hold an address.
-func (ts *transfers) around(addr uint64) func(yield func(parcel)) {
-	return func(yield func(parcel)) {
-		for _, generation := range ts.parcels {
-			for _, shift := range bucketShifts {
-				for back := range uint64(2) {
-					for _, p := range generation[bucket{shift, addr>>shift - back}] {
-						if p.holds(addr) {
-							yield(p)
-						}
+// eachAround visits the parcels that hold an address.
+func (ts *transfers) eachAround(addr uint64, visit func(parcel)) {
+	for _, generation := range ts.parcels {
+		for _, shift := range bucketShifts {
+			for back := range uint64(2) {
+				for _, p := range generation[bucket{shift, addr>>shift - back}] {
+					if p.holds(addr) {
+						visit(p)
 					}
 				}
 			}
@@ -160,7 +158,7 @@ func (ts *transfers) around(addr uint64) func(yield func(parcel)) {
 // allocation of a block which the thread had no other way to know of.
 func (ts *transfers) wayOf(receiver *thread, addr, serial uint64) [2]*offer {
 	var object, part parcel
-	ts.around(addr)(func(p parcel) {
+	ts.eachAround(addr, func(p parcel) {
 		switch {
 		case p.serial >= serial || p.sender == receiver || !ts.readings[reading{p.place, receiver.id}]:
 		case p.born == 0:

@@ -33,6 +33,10 @@ func readDeclared(file *elf.File) (found declared) {
 	if err != nil {
 		return found
 	}
+	var addresses, ofUnit []byte
+	if table := file.Section(".debug_addr"); table != nil {
+		addresses, _ = table.Data()
+	}
 	for entries := data.Reader(); ; {
 		entry, err := entries.Next()
 		switch {
@@ -40,11 +44,13 @@ func readDeclared(file *elf.File) (found declared) {
 			return found
 		case entry.Tag == dwarf.TagCompileUnit:
 			found.addCode(data, entry)
+			base, _ := entry.Val(dwarf.AttrAddrBase).(int64)
+			ofUnit = addresses[base:]
 			if !isC(entry) {
 				entries.SkipChildren()
 			}
 		case entry.Tag == dwarf.TagVariable:
-			found.addGlobal(data, entry)
+			found.addGlobal(data, entry, ofUnit)
 		}
 	}
 }
@@ -78,9 +84,16 @@ func (d *declared) addCode(data *dwarf.Data, unit *dwarf.Entry) {
 	}
 }
 
-func (d *declared) addGlobal(data *dwarf.Data, variable *dwarf.Entry) {
-	const opAddr = 0x03
-	if location, _ := variable.Val(dwarf.AttrLocation).([]byte); len(location) == 9 && location[0] == opAddr {
+// addGlobal takes the table of addresses from where its unit's part starts.
+func (d *declared) addGlobal(data *dwarf.Data, variable *dwarf.Entry, addresses []byte) {
+	const opAddr, opAddrIndex = 0x03, 0xa1
+	location, _ := variable.Val(dwarf.AttrLocation).([]byte)
+	if len(location) > 1 && location[0] == opAddrIndex {
+		if index, size := binary.Uvarint(location[1:]); size == len(location)-1 && index < uint64(len(addresses))/8 {
+			location = append([]byte{opAddr}, addresses[8*index:][:8]...)
+		}
+	}
+	if len(location) == 9 && location[0] == opAddr {
 		for _, offset := range d.atomicsIn(data, variable, 0) {
 			d.globals = append(d.globals, binary.LittleEndian.Uint64(location[1:])+offset)
 		}
@@ -122,10 +135,9 @@ func (s *selection) orderDeclared(code [][2]uint64) {
 	if len(code) == 0 {
 		return
 	}
-	framed := spin.KeepsFramePointer(s.function)
 	for i := range int32(len(s.Rules)) {
 		inst := &s.function.Insts[i]
-		if !s.mayBeAtomic(i) || inst.Mem.Base == x86.RSP || inst.Mem.Base == x86.RBP && framed {
+		if !s.mayBeAtomic(i) || s.isInFrame(inst) {
 			continue
 		}
 		after, _ := slices.BinarySearchFunc(code, inst.Addr+1, func(r [2]uint64, addr uint64) int { return cmp.Compare(r[0], addr) })
@@ -133,4 +145,8 @@ func (s *selection) orderDeclared(code [][2]uint64) {
 			s.order(i)
 		}
 	}
+}
+
+func (s *selection) isInFrame(inst *x86.Inst) bool {
+	return inst.Mem.Base == x86.RSP || inst.Mem.Base == x86.RBP && spin.KeepsFramePointer(s.function)
 }

@@ -5,6 +5,7 @@ import (
 
 	"hardrace/internal/x86"
 	"hardrace/vsa/linear"
+	"hardrace/vsa/spin"
 	"hardrace/vsa/valueset"
 )
 
@@ -30,7 +31,7 @@ func (s *selection) findOffers() {
 	}
 	for n, i := range shared {
 		inst := &s.function.Insts[i]
-		if inst.Op != x86.MOV || !inst.Has(x86.Stores) || inst.Mem.Segment != x86.Flat || inst.Mem.Base == x86.RSP ||
+		if inst.Op != x86.MOV || !inst.Has(x86.Stores) || inst.Mem.Segment != x86.Flat || s.isInFrame(inst) ||
 			!s.mayBeAtomic(i) || s.Ordered[i] || s.IfChanged[i] {
 			continue
 		}
@@ -57,8 +58,8 @@ func (m *module) storesPointer(inst *x86.Inst) bool {
 		(inst.Operands[1].IsGPR() || !m.program.File.IsPIC() && inst.Imm != 0 && m.program.InImage(uint64(inst.Imm)))
 }
 
-// mayRaiseFlag reports whether a store is of 1, or of any constant to a field that
-// is polled. A loop that fills an array with those is left alone.
+// mayRaiseFlag reports whether a store is of 1, or is to a field that may be
+// polled. A loop that fills an array with those is left alone.
 func (s *selection) mayRaiseFlag(i int32) bool {
 	stored, mem := s.values.Stored(i), s.function.Insts[i].Mem
 	if loop := s.graph.LoopOf[s.function.BlockOf(int(i))]; loop != nil {
@@ -66,7 +67,8 @@ func (s *selection) mayRaiseFlag(i int32) bool {
 			return false
 		}
 	}
-	return stored.IsConstant() && (stored.Const == 1 || s.polledFields[field{mem.Disp, mem.Size}])
+	return stored == linear.Constant(1) ||
+		s.polledFields[field{mem.Disp, mem.Size}] && (stored.IsConstant() || mem.Disp >= telltaleOffset || len(s.Ordered) > 0)
 }
 
 // mayHandOver reports whether a store is of an object that has just been filled or
@@ -91,9 +93,15 @@ func (s *selection) mayHandOver(i int32, others []int32) bool {
 		return false // an array is being filled
 	}
 	isWhole := s.values.IsHandedIn(pointer)
-	return slices.ContainsFunc(others, fills) || s.values.IsResult(pointer) ||
+	return slices.ContainsFunc(others, fills) || s.values.IsResult(pointer) || s.isFromLocal(pointer) ||
 		isGlobal && (isWhole || isFixed) ||
 		isWhole && len(others) <= smallSetter && s.graph.LoopOf[block] == nil
+}
+
+// isFromLocal reports whether unoptimised code has fetched a value from its frame.
+func (s *selection) isFromLocal(value linear.Form) bool {
+	load, isLoaded := s.values.LoadOf(value)
+	return isLoaded && s.function.Insts[load].Mem.Base == x86.RBP && spin.KeepsFramePointer(s.function)
 }
 
 // testsPlaceOf reports whether an access tests what a store then replaces. That is

@@ -114,6 +114,12 @@ func (v *Values) IsResult(f Form) bool {
 	return f == Of(atom) && v.atoms[atom].returned
 }
 
+// LoadOf returns the instruction that loaded a form, if one did.
+func (v *Values) LoadOf(f Form) (inst int32, ok bool) {
+	id, _ := f.Newest()
+	return v.atoms[id].load - 1, f == Of(id) && v.atoms[id].load != 0
+}
+
 // IsHandedIn reports whether a form is just an argument, or just what a load gave.
 func (v *Values) IsHandedIn(f Form) bool {
 	id, _ := f.Newest()

@@ -1,5 +1,5 @@
-/* The same for a global of C11. Clang gives its address through a table, which is not read. */
-// except: stripped clang
+/* The same for a global of C11. */
+// except: stripped
 // twin: the message is written before the flag is raised
 #include "case.h"
 
