@@ -1,5 +1,6 @@
 /* A descriptor is new even if the last of its number was closed by a raw system call, as libuv's are. */
 // forms: mkstemp tmpfile opendir passed
+// twin: the threads share nothing but the number
 #include "case.h"
 
 #include <dirent.h>
@@ -7,6 +8,7 @@
 #include <sys/socket.h>
 
 static int pair[2], number;
+int shared;
 static union {
 	struct cmsghdr header;
 	char bytes[CMSG_SPACE(sizeof(int))];
@@ -17,6 +19,7 @@ static struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1, .msg_control 
 
 static void earlier(void)
 {
+	shared = 1; // first(shared)
 	int fd = open("/dev/null", O_RDONLY);
 	CHECK(fd == number && lseek(fd, 0, SEEK_SET) == 0);
 	raw_syscall(SYS_close, fd, 0, 0);
@@ -33,6 +36,8 @@ static void later(void)
 	else
 		CHECK(recvmsg(pair[1], &message, 0) == 1);
 	CHECK(close(number) == 0);
+	if (racy)
+		KEEP(shared); // second(shared)
 }
 
 int main(void)

@@ -1,9 +1,10 @@
 /* Enough hand-overs, in no set order, to fill many chunks of a trace. */
 // forms: mutex_lock mutex_trylock rwlock_wrlock spin_trylock
+// twin: the last write is under the lock
 #include "case.h"
 
 union any_lock lock;
-long counts[64];
+long counts[64], last;
 
 static void count(void)
 {
@@ -13,6 +14,11 @@ static void count(void)
 		counts[i % COUNT(counts)]++;
 		drop(&lock);
 	}
+	while (!racy && !take_by(&lock, &never))
+		sched_yield();
+	last = 1; // first(last) second(last)
+	if (!racy)
+		drop(&lock);
 }
 
 static void count_twice(void) { together(count, count); }

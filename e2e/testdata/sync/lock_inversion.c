@@ -1,8 +1,9 @@
 /* Neither inversion can deadlock: one is within a thread, one under a gate. */
+// twin: the last write is under the gate
 #include "case.h"
 
 pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER, a = PTHREAD_MUTEX_INITIALIZER, b = PTHREAD_MUTEX_INITIALIZER;
-int value;
+int value, last;
 
 static void nest(pthread_mutex_t *outer, pthread_mutex_t *inner)
 {
@@ -18,7 +19,11 @@ static void both_ways(void)
 	pthread_mutex_lock(&gate);
 	nest(&a, &b);
 	nest(&b, &a);
-	pthread_mutex_unlock(&gate);
+	if (racy)
+		pthread_mutex_unlock(&gate);
+	last = 1; // first(last) second(last)
+	if (!racy)
+		pthread_mutex_unlock(&gate);
 }
 
 int main(void)

@@ -1,9 +1,10 @@
 /* A lock that is taken by an exchange and released by a plain store. */
 // forms: contended resting allocating
+// twin: the last write is under the lock
 #include "case.h"
 
 int taken;
-long count, cells[64];
+long count, cells[64], last;
 void *block;
 
 static void worker(void)
@@ -22,6 +23,11 @@ static void worker(void)
 		if (rests)
 			usleep(50);
 	}
+	while (!racy && __atomic_exchange_n(&taken, 1, __ATOMIC_ACQUIRE))
+		sched_yield();
+	last = 1; // first(last) second(last)
+	if (!racy)
+		__atomic_store_n(&taken, 0, __ATOMIC_RELEASE);
 }
 
 static void two_workers(void) { together(worker, worker); }
