@@ -39,7 +39,7 @@
 //	go test ./e2e -runs 100    each run repeated
 //	go test ./e2e -builds RE   only the builds whose names match, under `hardrace run`
 //	go test ./e2e -streak 5000 the smallest race, in so many runs
-//	go test ./e2e -run 'Cases/(atomics|libc|sync)' -runs 20 -timeout 1h -builds '(gcc-O2|rustc-O3)(-stripped)?'
+//	go test ./e2e -run 'Cases/(atomics|libc|sync|transfer)' -runs 20 -timeout 1h -builds '(gcc-O2|rustc-O3)(-stripped)?'
 //	                           synchronisation, with and without debug information
 //	make real                  Debian's own programs, doing real work
 package e2e
