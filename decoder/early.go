@@ -113,15 +113,33 @@ func (s *stream) afterStores(addr uint64) (limit int) {
 			break
 		}
 		distance := addr - first>>addressShift
-		if first&pointMask != notePoint && (distance < wordSize || first&hasSize != 0 && distance < extentOf(words[at+1])) {
-			if site := s.site(first & pointMask); site == nil || site.Kind != trace.Read {
-				limit = next
-			}
+		if first&pointMask == notePoint {
+			s.foresee(words[at:next])
+		} else if (distance < wordSize || first&hasSize != 0 && distance < extentOf(words[at+1])) && s.mayStore(first&pointMask) {
+			limit = next
 		}
 		at = next
 	}
 	*known = search{addr, s.sequence, at}
 	return limit
+}
+
+// foresee keeps the kind of a point whose definition has yet to be read.
+func (s *stream) foresee(note []uint64) {
+	if noteType(note[0]) == noteDefine && len(note) > defineWords {
+		if s.foreseen == nil {
+			s.foreseen = map[uint16]trace.Kind{}
+		}
+		s.foreseen[uint16(note[1])] = trace.Kind(note[1] >> 32)
+	}
+}
+
+func (s *stream) mayStore(point uint64) bool {
+	if kind, known := s.foreseen[uint16(point)]; known {
+		return kind != trace.Read
+	}
+	site := s.site(point)
+	return site == nil || site.Kind != trace.Read
 }
 
 func extentOf(sizeWord uint64) uint64 {

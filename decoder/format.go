@@ -111,6 +111,8 @@ func recordWords(first uint64) int {
 	return 1 + int(first/hasTicket&1) + int(first/hasSize&1)
 }
 
+func noteType(first uint64) uint32 { return uint32(first) >> addressShift }
+
 func isTicketed(first uint64) bool { return first&pointMask != notePoint && first&hasTicket != 0 }
 
 func isClock(first uint64) bool { return first&(1<<addressShift-1) == clockPoint }

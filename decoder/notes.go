@@ -51,6 +51,7 @@ func (p *process) define(s *stream, payload []uint64) error {
 	if point <= rootPoint || point > pointMask || site.Kind > trace.Offer || (site.Caller == nil && caller != rootPoint) {
 		return errBadNote
 	}
+	delete(s.foreseen, uint16(point))
 	if missing := point + 1 - len(s.points); missing > 0 {
 		s.points = append(s.points, make([]*trace.Site, missing)...)
 	}

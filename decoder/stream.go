@@ -97,6 +97,7 @@ type stream struct {
 	clockAt  int
 	openRuns []openRun
 	searches [8]search
+	foreseen map[uint16]trace.Kind // by point
 
 	// While the stream is in a queue.
 	key         uint64

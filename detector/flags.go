@@ -58,12 +58,7 @@ func (d *Detector) releaseByStore(t *thread, o *syncObject, site *trace.Site) {
 // releaseLate makes a release of a store that came before its flag was known. The
 // filter may have hidden later ones, so it is put at the end of its epoch.
 func (d *Detector) releaseLate(t *thread, o *syncObject) {
-	b := d.shadow.block(o.addr)
-	past := b.whole
-	if offset := o.addr % blockSize; b.isFine() {
-		past = *b.cellAt(b.levelAt(offset), offset)
-	}
-	h, store := &d.history, past.write()
+	h, store := &d.history, d.shadow.pastOf(o.addr).write()
 	if h.follows(t, store) || h.sourceOf(store).site.Via != "" || h.sourceOf(store).site.Size > maxAtomicMove {
 		return
 	}
@@ -110,6 +105,6 @@ func (d *Detector) notePruned(t *thread, o *syncObject, poll trace.Event) {
 func (d *Detector) isWithinOpenMP(race finding.Race) bool {
 	first, second := placeOf(race.Accesses[0].Site), placeOf(race.Accesses[1].Site)
 	return first.Module == second.Module && slices.ContainsFunc(d.modules, func(m trace.Module) bool {
-		return m.ID == first.Module && trace.IsOpenMPRuntime(m.Path)
+		return m.ID == first.Module && m.Manifest != nil && m.Manifest.IsOpenMP(first.Offset) && m.Manifest.IsOpenMP(second.Offset)
 	})
 }

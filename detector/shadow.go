@@ -136,3 +136,12 @@ func (s *shadow) allCells(yield func([]cell) bool) {
 		}
 	}
 }
+
+// pastOf returns the cell of one byte.
+func (s *shadow) pastOf(addr uint64) cell {
+	b, offset := s.block(addr), addr%blockSize
+	if b.isFine() {
+		return *b.cellAt(b.levelAt(offset), offset)
+	}
+	return b.whole
+}

@@ -117,8 +117,7 @@ func (s *shadow) objectAt(pointer uint64) (object extent, isBlock bool) {
 // recorded. A receiver's access meets the mark, and so shows that it followed the pointer.
 func (d *Detector) markUntouched(t *thread, site *trace.Site, object extent) {
 	for at := object.start; at%wordSize == 0 && at < min(object.end, object.start+looseExtent); at += wordSize {
-		b, offset := d.shadow.block(at), at%blockSize
-		if !b.isFine() && b.whole == 0 || b.isFine() && b.levelAt(offset) == wordLevel && *b.cellAt(wordLevel, offset) == 0 {
+		if b := d.shadow.block(at); d.shadow.pastOf(at) == 0 && (!b.isFine() || b.levelAt(at%blockSize) == wordLevel) {
 			d.accessAs(t, plainWrite, site, at, at+wordSize)
 		}
 	}
@@ -178,15 +177,19 @@ func (ts *transfers) orders(earlier *span, receiver *thread, addr, serial uint64
 		if o == nil {
 			continue
 		}
-		if ts.used == nil {
-			ts.used = map[trace.Location]bool{}
-		}
-		ts.used[o.site.Location] = true
+		ts.use(o)
 		if earlier.time <= o.clock.at(earlier.slot) || relays > 0 && ts.orders(earlier, o.sender, addr, o.serial, relays-1) {
 			return true
 		}
 	}
 	return false
+}
+
+func (ts *transfers) use(o *offer) {
+	if ts.used == nil {
+		ts.used = map[trace.Location]bool{}
+	}
+	ts.used[o.site.Location] = true
 }
 
 func isPointerMove(site *trace.Site, kind trace.Kind) bool {

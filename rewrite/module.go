@@ -131,6 +131,7 @@ func (m *module) copyFunctions() []string {
 
 func (m *module) account(result *Result, reasons []string) {
 	manifest := trace.Manifest{Original: m.options.Original, BuildID: symbols.BuildID(m.file.ELF, m.file.Data)}
+	manifest.OpenMP = vsa.OpenMPRanges(m.program)
 	for _, f := range m.program.Functions {
 		if m.roles[f.Index].system {
 			continue

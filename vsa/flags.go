@@ -8,7 +8,6 @@ import (
 
 	"hardrace/internal/parallel"
 	"hardrace/internal/program"
-	"hardrace/internal/trace"
 	"hardrace/internal/x86"
 	"hardrace/vsa/cfg"
 	"hardrace/vsa/linear"
@@ -120,10 +119,8 @@ func (s *selection) solve() bool {
 
 // orderEarlyPolls finds the first turn of a spin, which compilers put before the loop,
 // and other loads of the polled field.
-// In OpenMP's barriers and waits for tasks, any test may let a thread through without spinning.
 func (s *selection) orderEarlyPolls() {
-	isBarrier := trace.IsOpenMPRuntime(s.program.File.SOName) && (slices.Contains(taskWaits, s.function.Name()) ||
-		len(s.Ordered) > 0 && slices.ContainsFunc(s.function.Insts, func(inst x86.Inst) bool { return inst.Op == x86.PAUSE }))
+	isBarrier := s.isOpenMPWait()
 	if len(s.Ordered) == 0 && !isBarrier || !s.solve() {
 		return
 	}
@@ -142,8 +139,6 @@ func (s *selection) orderEarlyPolls() {
 		}
 	}
 }
-
-var taskWaits = []string{"GOMP_taskwait", "GOMP_taskgroup_end"}
 
 // telltaleOffset is the least at which two loads are taken to be of one field, whatever the objects.
 const telltaleOffset = 64

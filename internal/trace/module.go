@@ -1,9 +1,6 @@
 package trace
 
-import (
-	"path/filepath"
-	"regexp"
-)
+import "slices"
 
 // ModuleID numbers the modules of a process from 1, which is the executable.
 type ModuleID uint16
@@ -34,10 +31,11 @@ type Manifest struct {
 	// UntracedAccesses counts instructions of traced functions whose
 	// addresses no probe can follow.
 	UntracedAccesses int `json:"untraced_accesses"`
+	// OpenMP has the ranges of code that are an OpenMP runtime's.
+	OpenMP [][2]uint64 `json:"openmp,omitempty"`
 }
 
-var openMPRuntime = regexp.MustCompile(`^lib(gomp|omp|iomp5)[-.]`)
-
-// IsOpenMPRuntime reports whether a path or soname is that of one. Its barriers
-// and task queues read their state with plain moves, outside any spin.
-func IsOpenMPRuntime(name string) bool { return openMPRuntime.MatchString(filepath.Base(name)) }
+// IsOpenMP reports whether a link-time address is in one of those.
+func (m *Manifest) IsOpenMP(addr uint64) bool {
+	return slices.ContainsFunc(m.OpenMP, func(r [2]uint64) bool { return r[0] <= addr && addr < r[1] })
+}

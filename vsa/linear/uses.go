@@ -136,13 +136,13 @@ func (v *Values) Decides(inst, block int32) bool {
 	return last != nil && last.Flow == x86.Branch && v.isMadeFrom(v.after[block][flagsVariable], v.accesses[inst].loaded, 4)
 }
 
-// AreCompared reports whether a branch that follows the second of two loads closely
-// tests if they gave the same.
+// AreCompared reports whether what two loads gave is compared soon after the second.
 func (v *Values) AreCompared(first, second int32) bool {
-	const reach = 3
-	rank := int(v.graph.Rank[v.function.BlockOf(int(second))])
-	return slices.ContainsFunc(v.graph.Order[rank:min(rank+reach, len(v.graph.Order))], func(b int32) bool {
-		return v.Decides(first, b) && v.Decides(second, b) && v.function.Last(b).Cond&^1 == x86.Equal
+	const reach = 96 // atoms
+	a, b := v.accesses[first].loaded, v.accesses[second].loaded
+	return slices.ContainsFunc(v.atoms[b:min(int(b)+reach, len(v.atoms))], func(flags Atom) bool {
+		x, y := flags.inputs[0], flags.inputs[1]
+		return flags.compared != 0 && (v.isMadeFrom(x, a, 1) && v.isMadeFrom(y, b, 1) || v.isMadeFrom(x, b, 1) && v.isMadeFrom(y, a, 1))
 	})
 }
 

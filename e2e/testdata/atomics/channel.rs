@@ -1,5 +1,4 @@
 //! Boxes cross the standard channels, and a Once guards a global.
-// except: stripped
 // twin: the note is written before the message is sent
 #[path = "../case.rs"]
 mod case;

@@ -1,6 +1,6 @@
 /* Loops, a reduction, critical sections and tasks under the stock libgomp. */
 // flags: -fopenmp
-// except: clang static
+// except: clang
 // twin: a barrier ends the first loop
 #include "case.h"
 

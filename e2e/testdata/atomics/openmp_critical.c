@@ -1,6 +1,6 @@
 /* Named critical sections, OpenMP's locks and atomic updates. */
 // flags: -fopenmp
-// except: clang static
+// except: clang
 // twin: both sections have the same name
 #include "case.h"
 

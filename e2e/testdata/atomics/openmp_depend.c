@@ -1,6 +1,6 @@
 /* Tasks that are ordered by their dependences. */
 // flags: -fopenmp
-// except: clang static
+// except: clang
 // twin: the reader depends on what it reads
 #include "case.h"
 

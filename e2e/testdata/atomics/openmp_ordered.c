@@ -1,6 +1,6 @@
 /* An ordered region, and a loop whose turns wait for each other. */
 // flags: -fopenmp
-// except: clang static
+// except: clang
 // twin: the sum is kept inside the ordered region
 #include "case.h"
 

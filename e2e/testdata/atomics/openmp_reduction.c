@@ -1,6 +1,6 @@
 /* Reductions of scalars and of an array, under each schedule. */
 // flags: -fopenmp
-// except: clang static
+// except: clang
 // twin: the total is named in the reduction
 #include "case.h"
 

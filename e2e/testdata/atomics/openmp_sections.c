@@ -1,6 +1,6 @@
 /* Sections, of which the second set uses what the first made. */
 // flags: -fopenmp
-// except: clang static
+// except: clang
 // twin: the sections write different variables
 #include "case.h"
 

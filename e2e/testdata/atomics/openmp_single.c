@@ -1,6 +1,6 @@
 /* Set-up by one thread, handed to the rest by a barrier or by copyprivate. */
 // flags: -fopenmp
-// except: clang static
+// except: clang
 // twin: a barrier follows the master's set-up
 #include "case.h"
 

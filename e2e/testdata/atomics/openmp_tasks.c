@@ -1,6 +1,6 @@
 /* Recursive tasks, and one that another thread is sure to take. */
 // flags: -fopenmp
-// except: clang static
+// except: clang
 // twin: the result is read after taskwait
 #include "case.h"
 

@@ -10,6 +10,7 @@
 #define HEAP_STRIPES 251
 
 bool hr_one_heap_stripe, hr_allocator_is_traced;
+static bool has_atomics;
 
 static inline void reserve(struct hr_context *cx, size_t words)
 {
@@ -32,7 +33,13 @@ void hr_open_stretch(struct hr_context *cx)
 	finish(cx, HR_ROOT_POINT, 1);
 }
 
-void hr_close_stretch(struct hr_context *cx) { *cx->clock = __builtin_ia32_rdtsc() >> HR_CLOCK_SHIFT << HR_ADDRESS_SHIFT | HR_ROOT_POINT; }
+/* A plain load of an atomic must be dated after the store that it saw, and rdtsc does not wait for loads. */
+void hr_close_stretch(struct hr_context *cx)
+{
+	if (has_atomics)
+		__asm__ volatile("lfence");
+	*cx->clock = __builtin_ia32_rdtsc() >> HR_CLOCK_SHIFT << HR_ADDRESS_SHIFT | HR_ROOT_POINT;
+}
 
 void hr_record_note(struct hr_context *cx, unsigned type, const void *payload, size_t size)
 {
@@ -291,7 +298,8 @@ void hr_record_sync(struct hr_context *cx, const struct hr_via *via, uint64_t ob
 static inline void date_acquire(struct hr_context *cx)
 {
 	reserve(cx, 4);
-	__asm__ volatile("lfence");
+	if (unlikely(!has_atomics))
+		has_atomics = true;
 	hr_close_stretch(cx);
 }
 
