@@ -59,23 +59,27 @@ func (d *Detector) releaseByStore(t *thread, o *syncObject, site *trace.Site) {
 // filter may have hidden later ones, so it is put at the end of its epoch.
 func (d *Detector) releaseLate(t *thread, o *syncObject) {
 	h, store := &d.history, d.shadow.pastOf(o.addr).write()
-	if h.follows(t, store) || h.sourceOf(store).site.Via != "" || h.sourceOf(store).site.Size > maxAtomicMove {
+	if store == 0 || h.sourceOf(store).site.Via != "" || h.sourceOf(store).site.Size > maxAtomicMove {
 		return
 	}
 	s := h.spanOf(store)
-	if s.time <= o.clock.at(s.slot) {
+	isReleased := s.time <= o.clock.at(s.slot)
+	if o.flag != nil && (!isReleased || o.flag.site == nil) {
+		*o.flag = polled{h.sourceOf(store).site, s.thread, s.slot, s.time}
+	}
+	if isReleased {
 		return
 	}
-	// What the storer knew at the time is not kept; what it knows now includes that.
+	// What the storer knew at the time is not kept; what it knows now includes that. A
+	// store that the poller follows is mostly an initialisation, for which it is far too much.
 	storer := d.threads.slots.all[s.slot].latest
 	var known vectorClock
-	known.copyFrom(&storer.clock)
+	if !h.follows(t, store) {
+		known.copyFrom(&storer.clock)
+	}
 	known.set(s.slot, s.time)
 	o.clock.join(&known)
 	o.knownTo, o.fresh = 0, false
-	if o.flag != nil {
-		*o.flag = polled{h.sourceOf(store).site, s.thread, s.slot, s.time}
-	}
 	if storer.slot == s.slot && storer.time == s.time {
 		d.tick(storer)
 	}

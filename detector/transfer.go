@@ -77,10 +77,16 @@ func (ts *transfers) noteBlock(t *thread, addr, size uint64) {
 
 func (d *Detector) offer(t *thread, e trace.Event) {
 	d.prepare(t)
-	if e.Arg == 0 { // should its place prove to be a flag, the store's epoch ends here
-		d.tick(t)
-		return
+	if e.Arg != 0 {
+		d.offerObject(t, e)
 	}
+	// Nobody acquires this unless the place proves to be a flag.
+	allocated := t.allocated
+	d.release(t, d.shadow.object(e.Addr))
+	t.allocated = allocated
+}
+
+func (d *Detector) offerObject(t *thread, e trace.Event) {
 	object, isBlock := d.shadow.objectAt(e.Arg)
 	if isBlock {
 		d.markUntouched(t, e.Site, object)
@@ -89,9 +95,6 @@ func (d *Detector) offer(t *thread, e trace.Event) {
 	ts.offers++
 	o := &offer{place: e.Addr, site: e.Site, sender: t, serial: ts.offers}
 	t.tell(&o.clock)
-	allocated := t.allocated
-	d.tick(t)
-	t.allocated = allocated
 	ts.add(parcel{object, o})
 	for _, block := range t.blocks[:min(t.allocated, maxParts)] {
 		if block.start != object.start && !block.holds(e.Addr) {
