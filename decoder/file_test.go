@@ -138,6 +138,19 @@ func TestWriterKilledHoldingATicketLosesNothing(t *testing.T) {
 	read(t, r.file())[0].wantWhole(t, r.want)
 }
 
+func TestHoleIsSkippedAfterAnotherStreamHasBeenReadToItsEnd(t *testing.T) {
+	r := recorded(0, 0)
+	r.writers, r.tenants = append(r.writers, r.newStream()), append(r.tenants, 1)
+	r.event(1, begin, 1, 0)
+	r.access(1, trace.Access{Addr: 64, Size: 16, Site: storing})
+	for i := range r.tickets {
+		r.tickets[i].Add(1)
+	}
+	r.event(0, malloc, 128, 0)
+	r.want.allocatedBefore = nil
+	read(t, r.file())[0].wantWhole(t, r.want)
+}
+
 func TestNothingIsDeliveredPastAStop(t *testing.T) {
 	r := recorded(1, 1000)
 	r.tickets[0].Add(1)

@@ -47,12 +47,15 @@ func (c *cursor) load(from store, writerGone bool) error {
 		return errMissingChunk
 	}
 	end := int(header.commit / wordSize)
-	if header.commit%wordSize != 0 || end > chunkWords || max(end, c.peeked) < c.at {
+	if header.commit%wordSize != 0 || end > chunkWords {
 		return errBadCommit
 	}
 	end = max(end, c.peeked)
 	if header.next == 0 && writerGone {
 		end = recordsEnd(words, end)
+	}
+	if end < c.at {
+		return errBadCommit
 	}
 	c.words, c.next = words[:min(end, len(words))], header.next
 	c.ending = header.ending
