@@ -21,9 +21,9 @@ func HasMagic(head []byte) bool {
 // The record types that perf adds to the kernel's.
 const (
 	RecordFinishedRound = 68
+	RecordIDIndex       = 69
 	RecordAuxTraceInfo  = 70
 	RecordAuxTrace      = 71
-	RecordAuxTraceError = 72
 	RecordCompressed    = 81
 	RecordCompressed2   = 83
 

@@ -30,6 +30,7 @@ type Reader struct {
 
 	file     io.ReaderAt
 	byID     map[uint64]*unix.PerfEventAttr
+	cpuByID  map[uint64]uint32
 	at, end  int64
 	cutShort bool
 
@@ -39,7 +40,7 @@ type Reader struct {
 
 // NewReader reads the header and the events of a file of the given size.
 func NewReader(file io.ReaderAt, size int64) (*Reader, error) {
-	r := &Reader{file: file, end: size, byID: map[uint64]*unix.PerfEventAttr{}}
+	r := &Reader{file: file, end: size, byID: map[uint64]*unix.PerfEventAttr{}, cpuByID: map[uint64]uint32{}}
 	header, err := r.readHeader()
 	if err != nil {
 		return nil, err
@@ -168,9 +169,18 @@ func (r *Reader) decode(record *Record, body []byte) (whole bool) {
 	f := fields{rest: body}
 	switch {
 	case record.Type == unix.PERF_RECORD_SAMPLE:
-		return record.decodeSample(body, r.attrOf(body), r.at)
+		whole = record.decodeSample(body, r.attrOf(body), r.at)
+		if cpu, known := r.cpuByID[record.Sample.ID]; known && record.Sample.CPU == None {
+			record.Sample.CPU = cpu
+		}
+		return whole
 	case record.Type < firstUserRecord:
 		return record.decodeSideband(body, r.attrOf(body[max(len(body)-8, 0):]))
+	case record.Type == RecordIDIndex:
+		for entries := f.word(); entries > 0 && !f.short; entries-- {
+			id, _, cpu, _ := f.word(), f.word(), f.word(), f.word()
+			r.cpuByID[id] = uint32(cpu)
+		}
 	case record.Type == RecordAuxTraceInfo:
 		if kind, _ := f.pair(); kind == auxTraceIntelPT {
 			r.PT = new(decodePrefix[PTInfo](f.rest))
