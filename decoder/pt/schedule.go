@@ -90,6 +90,7 @@ type schedule struct {
 	previous map[uint32]*run   // by thread
 	born     map[uint32]uint64 // by thread
 	stints   int
+	moves    [][2]*run // of a thread from one CPU to another
 }
 
 func newSchedule(buffers []*buffer, marks []step) *schedule {
@@ -105,6 +106,7 @@ func newSchedule(buffers []*buffer, marks []step) *schedule {
 	for _, mark := range marks {
 		s.dateMark(mark)
 	}
+	s.doubtMoves()
 	slices.SortStableFunc(s.marks, compareSteps)
 	for _, b := range buffers {
 		b.findNeighbours()
@@ -172,15 +174,23 @@ func (s *schedule) dateRun(r *run) {
 	if previous != nil && previous.buffer != r.buffer {
 		if !previous.endSeen {
 			previous.to = max(previous.from, min(previous.to, r.from))
-		} else if r.to <= previous.to || r.from <= previous.from {
-			// One lies within the other, so either may have been first.
-			s.marks = append(s.marks, step{kind: stepGap, time: min(r.from, previous.from), reason: reasonSkew})
+		} else {
+			s.moves = append(s.moves, [2]*run{previous, r})
 		}
 		start = max(start, previous.to+previous.shift+1)
 	}
 	r.shift = min(start, never) - r.from
 	s.maxShift = max(s.maxShift, r.shift)
 	s.previous[r.task.TID], r.buffer.lastDated = r, r
+}
+
+// doubtMoves adds a gap wherever the skew that has been seen is enough to have swapped two runs.
+func (s *schedule) doubtMoves() {
+	for _, move := range s.moves {
+		if first, second := move[0], move[1]; second.to <= first.from+s.maxShift {
+			s.marks = append(s.marks, step{kind: stepGap, time: min(first.from, second.from), reason: reasonSkew})
+		}
+	}
 }
 
 func (b *buffer) findNeighbours() {
