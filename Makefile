@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build demo test bench sweep real lint install clean
+.PHONY: build demo test test-hardware bench sweep real lint install clean
 
 build:
 	@scripts/install-packages.sh build
@@ -17,6 +17,14 @@ demo: build
 test:
 	@scripts/install-packages.sh test
 	go test ./...
+
+# The PTWRITE backend on a real Intel CPU. Elsewhere the first step says what is missing.
+test-hardware:
+	@scripts/install-packages.sh build
+	go test ./e2e -count=1 -run '^TestHardwareIsThere$$' -hardware
+	@scripts/install-packages.sh test
+	go test ./e2e -count=1 -timeout 1h -run '^TestCases$$' -backend ptwrite $(ARGS)
+	go test ./e2e -count=1 -v -timeout 1h -run '^TestHardware' -hardware -backend ptwrite -patience 10m $(ARGS)
 
 # Pass flags in ARGS, as in: make bench ARGS='-only lu,fft -repeat 5'
 bench: build

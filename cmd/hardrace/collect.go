@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -26,7 +25,7 @@ func newCollect() *cobra.Command {
 				return usageError(command, "collect needs --pid, --dir and --name")
 			}
 			if command.Flags().Changed("emulate") {
-				return collectEmulated(to, faults)
+				return emulate.Serve(faults, to, os.Stdout)
 			}
 			return collect.Serve(func() (collect.Source, error) {
 				size, err := collect.ParseRingSize(os.Getenv(collect.RingSizeVariable))
@@ -45,19 +44,4 @@ func newCollect() *cobra.Command {
 	flags.StringVar(&faults, "emulate", "", "trap PTWRITE instead of using Intel PT, adding these `faults`")
 	flags.Lookup("emulate").NoOptDefVal = "none"
 	return command
-}
-
-func collectEmulated(to collect.Destination, list string) error {
-	var machine *emulate.Machine
-	err := collect.Serve(func() (collect.Source, error) {
-		faults, err := emulate.ParseFaults(list)
-		if err == nil {
-			machine, err = emulate.Attach(to.PID, faults)
-		}
-		return machine, err
-	}, to, os.Stdout)
-	if _, refused := errors.AsType[*collect.RefusalError](err); !refused {
-		<-machine.Done()
-	}
-	return err
 }

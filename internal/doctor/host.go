@@ -1,22 +1,17 @@
 package doctor
 
 import (
-	"errors"
-	"io/fs"
-	"os"
 	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"hardrace/rewrite/bundle"
+	"hardrace/runtime/collect"
 	"hardrace/runtime/launch"
 )
-
-const intelPT = "/sys/bus/event_source/devices/intel_pt"
 
 // Host examines the machine that it runs on.
 func Host() []Check {
@@ -28,7 +23,7 @@ func Host() []Check {
 		checkGlibc(string(banner)),
 		checkRun(),
 		checkCache(),
-		checkPTWrite(intelPT),
+		checkPTWrite(collect.Check()),
 	}
 }
 
@@ -81,16 +76,10 @@ func checkCache() Check {
 	return check("cache", OK, "%s", folder)
 }
 
-func checkPTWrite(device string) Check {
+func checkPTWrite(lack error) Check {
 	const unneeded = "the software probes need no special hardware"
-	capability, err := os.ReadFile(device + "/caps/ptwrite")
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return check("PTWRITE", Unsupported, "the kernel offers no Intel PT that has it; %s", unneeded)
-	case err != nil:
-		return check("PTWRITE", Unsupported, "could not be probed (%v); %s", err, unneeded)
-	case strings.TrimSpace(string(capability)) == "0":
-		return check("PTWRITE", Unsupported, "this CPU has Intel PT without it; %s", unneeded)
+	if lack != nil {
+		return check("PTWRITE", Unsupported, "%v; %s", lack, unneeded)
 	}
-	return check("PTWRITE", OK, "this CPU has it; %s", unneeded)
+	return check("PTWRITE", OK, "Intel PT can be opened, so --backend ptwrite can collect; %s", unneeded)
 }

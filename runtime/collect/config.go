@@ -70,10 +70,11 @@ func (p PMU) config() uint64 {
 	return config
 }
 
-// PerfEvent is the same configuration as an argument for `perf record -e`.
-func (p PMU) PerfEvent() string {
-	return fmt.Sprintf("intel_pt/pt=1,branch=0,ptw=1,fup_on_ptw=1,tsc=1,mtc=1,mtc_period=%d,psb_period=%d,cyc=%d/u",
+// PerfCommand has perf record the program named after it, in the same configuration.
+func (p PMU) PerfCommand() []string {
+	event := fmt.Sprintf("intel_pt/pt=1,branch=0,ptw=1,fup_on_ptw=1,tsc=1,mtc=1,mtc_period=%d,psb_period=%d,cyc=%d/u",
 		p.MTCPeriod, p.PSBPeriod, p.config()&configCYC/configCYC)
+	return []string{"perf", "record", "-e", event, "--switch-events", "-o", FileName, "--"}
 }
 
 // Events returns the PT event and the sideband event. They are apart because a

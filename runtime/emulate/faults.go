@@ -8,7 +8,7 @@ import (
 
 const (
 	defaultSkew  = 50_000
-	maxSkew      = 1_000_000_000
+	maxSkew      = 1_000_000
 	defaultAfter = 200
 )
 

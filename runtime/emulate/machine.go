@@ -89,10 +89,6 @@ func newMachine(faults Faults) *Machine {
 	return m
 }
 
-// Done is closed when the last task has gone. Until then the tasks need this
-// process, even if nothing is being collected.
-func (m *Machine) Done() <-chan struct{} { return m.done }
-
 // Describe implements collect.Source.
 func (m *Machine) Describe() ([]perfdata.Event, perfdata.PTInfo) {
 	events := m.pmu.Events()
@@ -195,14 +191,16 @@ func (m *Machine) schedule(t *task) *cpu {
 	seamless := c.current != nil && c.current.process == t.process && !m.faults.Coarse
 	m.switchOut(c)
 	c.current, c.last = t, perfdata.SampleID{PID: uint32(t.process.pid), TID: uint32(t.tid)}
+	if now := m.tick(switchTime); !seamless && !c.halted {
+		c.stream.start(c.tsc(now))
+	}
 	if !c.started {
 		c.started = true
 		c.record(m.tick(switchTime), perfdata.Record{Type: unix.PERF_RECORD_ITRACE_START, PID: c.last.PID, TID: c.last.TID})
 	}
 	c.record(m.tick(switchTime), perfdata.Record{Type: unix.PERF_RECORD_SWITCH})
-	if now := m.tick(switchTime); !seamless && !c.halted {
-		c.stream.start(c.tsc(now))
-	}
+	// No switch record could betray a skew that is longer than a run.
+	m.tick(switchTime + m.faults.Skew)
 	return c
 }
 

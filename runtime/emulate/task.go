@@ -33,9 +33,9 @@ type process struct {
 
 // sigInfo is siginfo_t.
 type sigInfo struct {
-	signal, errno, code, _ int32
-	address                uint64 // or the sender
-	_                      [104]byte
+	signal, _, code, _ int32
+	address            uint64 // or the sender
+	_                  [104]byte
 }
 
 // syscallInfo is struct ptrace_syscall_info.

@@ -267,12 +267,6 @@ static void spinners(void)
 		pthread_join(ids[i], NULL);
 }
 
-static void silent(void)
-{
-	for (long i = atol(getenv("TIMES")); i > 0; i--)
-		asm volatile("ptwriteq %0" ::"r"(i));
-}
-
 int main(int argc, char **argv)
 {
 	self = argv[0];
@@ -286,6 +280,5 @@ int main(int argc, char **argv)
 	PLAY(after_exec);
 	PLAY(signals);
 	PLAY(spinners);
-	PLAY(silent);
 	return 2;
 }
