@@ -8,8 +8,11 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"hardrace/decoder/pt"
 )
 
 const (
@@ -35,11 +38,28 @@ func ReadFile(path string, open func() Consumer) error {
 		return err
 	}
 	defer func() { _ = file.Close() }() // it was only read
-	readAhead(file, info.Size())
-	if err := readArena(file, open); err != nil {
+	var head [wordSize]byte
+	if n, _ := file.ReadAt(head[:], 0); pt.IsPerfData(head[:n]) {
+		err = readPerfData(file, sizeOnceWritten(file), siteMapsNear(path), open)
+	} else {
+		readAhead(file, info.Size())
+		err = readArena(file, open)
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
+}
+
+// sizeOnceWritten gives a collector whose program has just ended the time to finish.
+// It holds a lock until then.
+func sizeOnceWritten(file *os.File) int64 {
+	const patience, pause = 5 * time.Second, 5 * time.Millisecond
+	for start := time.Now(); time.Since(start) < patience && errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK); {
+		time.Sleep(pause)
+	}
+	size, _ := file.Seek(0, io.SeekEnd) // with none, the file is found to be truncated
+	return size
 }
 
 // readAhead starts to fetch a trace that its writer dropped from the page cache.
@@ -59,8 +79,9 @@ func readAhead(file *os.File, size int64) {
 // not follow its length and a file that shrinks raises no SIGBUS.
 type fileArena struct {
 	file   io.ReaderAt
-	header arenaHeader // as it was when reading began
-	loss   string      // what every process in the file suffers
+	header arenaHeader       // as it was when reading began
+	loss   string            // what every process in the file suffers
+	losses map[uint32]string // what else each does, by its number
 }
 
 // chain is what the chunk headers say about a stream before it is read.
@@ -73,20 +94,23 @@ type chain struct {
 }
 
 func readArena(file io.ReaderAt, open func() Consumer) error {
-	arena := &fileArena{file: file}
-	if err := arena.readHeader(); err != nil {
+	return (&fileArena{file: file}).read(open)
+}
+
+func (a *fileArena) read(open func() Consumer) error {
+	if err := a.readHeader(); err != nil {
 		return err
 	}
-	processes, err := arena.index()
+	processes, err := a.index()
 	if err != nil {
 		return err
 	}
-	if len(processes) == 0 && arena.loss != "" {
-		finishEmpty(open, 0, arena.loss)
+	if len(processes) == 0 && a.loss != "" {
+		finishEmpty(open, 0, a.loss)
 	}
-	w := &workspace{store: arena, open: open}
+	w := &workspace{store: a, open: open}
 	for _, number := range slices.Sorted(maps.Keys(processes)) {
-		arena.readProcess(w, processes[number])
+		a.readProcess(w, processes[number])
 	}
 	return nil
 }
@@ -168,7 +192,7 @@ func (a *fileArena) index() (map[uint32]map[uint32]*chain, error) {
 func (a *fileArena) readProcess(w *workspace, chains map[uint32]*chain) {
 	numbers := slices.Sorted(maps.Keys(chains))
 	p := w.newProcess(chains[numbers[0]].last.pid)
-	p.lose(a.loss)
+	p.lose(cmp.Or(a.loss, a.losses[chains[numbers[0]].last.process]))
 	for _, number := range numbers {
 		if c := chains[number]; c.start != 0 {
 			p.addStream(c.start, c.first)

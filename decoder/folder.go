@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// TraceName is the file in a process's folder.
-const TraceName = "trace"
+// TraceNames are those that the file in a process's folder may have, by backend.
+var TraceNames = []string{"trace", "perf.data"}
 
 const reasonUnrecorded = "a process could record nothing: its trace folder had reached HARDRACE_MAX_SIZE, or storage failed"
 
@@ -70,7 +70,7 @@ func ReadPath(path string, open func() Consumer) error {
 // readProcessFolder does not let one process that died while creating its
 // trace spoil the others.
 func readProcessFolder(folder string, open func() Consumer) error {
-	err := ReadFile(filepath.Join(folder, TraceName), open)
+	err := ReadFile(traceIn(folder), open)
 	if errors.Is(err, errBlank) {
 		finishEmpty(open, folderPID(folder), reasonUnrecorded)
 		return nil
@@ -78,10 +78,16 @@ func readProcessFolder(folder string, open func() Consumer) error {
 	return err
 }
 
-func holdsTrace(folder string) bool {
-	info, err := os.Stat(filepath.Join(folder, TraceName))
-	return err == nil && !info.IsDir()
+func traceIn(folder string) string {
+	for _, name := range TraceNames {
+		if info, err := os.Stat(filepath.Join(folder, name)); err == nil && !info.IsDir() {
+			return filepath.Join(folder, name)
+		}
+	}
+	return ""
 }
+
+func holdsTrace(folder string) bool { return traceIn(folder) != "" }
 
 func isHidden(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") }
 

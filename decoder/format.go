@@ -11,6 +11,7 @@ const (
 	formatVersion   = 1
 	magic           = 0x6563617264726168
 	headerSize      = 65536
+	commandOffset   = 4096
 	chunkSize       = 65536
 	chunkHeaderSize = 64
 	wordSize        = 8

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -68,6 +69,12 @@ func NewLive() (*Live, error) {
 
 // File is the arena, for traced programs to map. It belongs to l.
 func (l *Live) File() *os.File { return l.arena.file }
+
+// SetCollector gives programs that were rewritten for PTWRITE the command that
+// starts a collector. Without one they use software probes.
+func (l *Live) SetCollector(command []string) {
+	copy(l.arena.memory[commandOffset:headerSize-2], strings.Join(command, "\x00"))
+}
 
 // Wake makes Drain look again at once, and ask writersGone if it is idle. Any
 // goroutine may call it, even after Close.

@@ -64,13 +64,21 @@ func (p *process) define(s *stream, payload []uint64) error {
 }
 
 func (p *process) readModule(payload []uint64) error {
+	module, err := parseModule(payload)
+	if err == nil {
+		p.consumer.Module(module)
+	}
+	return err
+}
+
+func parseModule(payload []uint64) (trace.Module, error) {
 	if len(payload) < moduleWords {
-		return errBadNote
+		return trace.Module{}, errBadNote
 	}
 	sizes, text := payload[3], wordBytes(payload[moduleWords:])
 	pathSize, manifestSize := int(uint16(sizes>>16)), int(sizes>>32)
 	if pathSize+manifestSize > len(text) {
-		return errBadNote
+		return trace.Module{}, errBadNote
 	}
 	module := trace.Module{
 		ID:   trace.ModuleID(sizes),
@@ -80,9 +88,8 @@ func (p *process) readModule(payload []uint64) error {
 	if manifestSize > 0 {
 		module.Manifest = new(trace.Manifest)
 		if err := json.Unmarshal(text[pathSize:][:manifestSize], module.Manifest); err != nil {
-			return fmt.Errorf("a module's manifest is malformed: %w", err)
+			return module, fmt.Errorf("a module's manifest is malformed: %w", err)
 		}
 	}
-	p.consumer.Module(module)
-	return nil
+	return module, nil
 }

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"hardrace/internal/trace"
 	"hardrace/internal/unwind"
 	"hardrace/internal/x86"
 )
@@ -42,6 +43,16 @@ func (e *emitter) writeCall(inst *x86.Inst) {
 }
 
 func (e *emitter) pushFrame(live x86.RegSet, call *x86.Inst) {
+	e.either(func() { e.send(x86.RSP, trace.WriteSite{Role: trace.Calling, Place: call.Addr}) }, func() { e.pushShadowFrame(live, call) })
+}
+
+func (e *emitter) popFrame(live x86.RegSet, callee conduct) {
+	e.either(e.sendReturn, func() { e.popShadowFrame(live, callee) })
+}
+
+func (e *emitter) sendReturn() { e.send(x86.RSP, trace.WriteSite{Role: trace.Returned}) }
+
+func (e *emitter) pushShadowFrame(live x86.RegSet, call *x86.Inst) {
 	l := e.borrow(live, 0)
 	top, place := l.take(), l.take()
 	e.RegMem(x86.MovZeroWord, 4, top, context(e.layout.Top))
@@ -53,7 +64,7 @@ func (e *emitter) pushFrame(live x86.RegSet, call *x86.Inst) {
 	l.giveBack()
 }
 
-func (e *emitter) popFrame(live x86.RegSet, callee conduct) {
+func (e *emitter) popShadowFrame(live x86.RegSet, callee conduct) {
 	l := e.borrowWithFlags(live, 0)
 	done := e.newLabel()
 	if callee == unruly {

@@ -21,10 +21,16 @@ const (
 
 // Offsets into struct hr_traced_module.
 const (
-	moduleReady    = 0
-	moduleAttach   = 8
-	moduleBound    = 16
-	moduleManifest = 24
+	moduleReady     = 0
+	moduleAttach    = 8
+	moduleBound     = 16
+	moduleText      = 24
+	moduleGates     = 28
+	moduleGateCount = 32
+	moduleSites     = 36
+	moduleSitesSize = 40
+	moduleSiteMap   = 44
+	moduleManifest  = 80
 )
 
 // enter writes the check, if a block is an entry.

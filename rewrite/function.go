@@ -315,7 +315,7 @@ func (e *emitter) landingPad(addr uint64) label {
 			e.describe(state)
 		}
 		if !e.plain {
-			e.dropStaleFrames()
+			e.either(e.sendReturn, e.dropStaleFrames)
 		}
 		e.jump(label(b))
 	})

@@ -19,8 +19,8 @@ import (
 
 // The output has, above the original:
 //
-//	data: struct hr_traced_module | the original's path | the runtime's data
-//	text: the runtime's code | the entry check | the copies | unwind tables
+//	data: struct hr_traced_module | the original's and the collector's paths | the runtime's data
+//	text: the runtime's code | the entry check | the copies | unwind tables | site map and gates
 //
 // A library has no runtime of its own.
 
@@ -39,21 +39,23 @@ func symbolAt(name string, addr, size uint64) elfedit.Symbol {
 func alignUp(n, alignment uint64) uint64 { return (n + alignment - 1) &^ (alignment - 1) }
 
 func (m *module) link(manifest trace.Manifest) ([]byte, error) {
+	o := m.options
+	if o.Backend == PTWrite {
+		manifest.SiteMap = trace.SiteMapName(nil) // the real name is as long
+	}
 	encoded, err := json.Marshal(manifest)
 	if err != nil {
 		return nil, err
 	}
-	o := m.options
-	edit := &elfedit.Edit{
-		Notes:  []elfedit.Section{{Name: trace.ManifestSection, Data: encoded}},
-		Origin: o.Origin, SOName: o.SOName, Audit: o.Audit, Needed: o.Needed,
-	}
+	edit := &elfedit.Edit{Origin: o.Origin, SOName: o.SOName, Audit: o.Audit, Needed: o.Needed}
 	m.dataAddr = elfedit.DataAddress(m.file)
 	edit.Data = make([]byte, moduleManifest)
 	le.PutUint32(edit.Data[4:], uint32(len(encoded)))
 	edit.Data = append(edit.Data, encoded...)
 	originalAddr := m.dataAddr + uint64(len(edit.Data))
 	edit.Data = append(append(edit.Data, o.Original...), 0)
+	collectorAddr := m.dataAddr + uint64(len(edit.Data))
+	edit.Data = append(append(edit.Data, o.Collector...), 0)
 	var text []byte
 	if !m.isLibrary {
 		edit.Data = append(edit.Data, make([]byte, -len(edit.Data)&(elffile.PageSize-1))...)
@@ -76,6 +78,16 @@ func (m *module) link(manifest trace.Manifest) ([]byte, error) {
 		{Name: ".eh_frame", Addr: tables.Frames.Addr, Data: tables.Frames.Data},
 		{Name: ".gcc_except_table", Addr: tables.Exceptions.Addr, Data: tables.Exceptions.Data},
 	}, func(s elfedit.Section) bool { return len(s.Data) == 0 })
+	if o.Backend == PTWrite {
+		if manifest.SiteMap, err = m.addSiteMap(edit, units); err != nil {
+			return nil, err
+		}
+		if encoded, err = json.Marshal(manifest); err != nil {
+			return nil, err
+		}
+		copy(edit.Data[moduleManifest:], encoded)
+	}
+	edit.Notes = []elfedit.Section{{Name: trace.ManifestSection, Data: encoded}}
 	edit.Patches = m.patches()
 	for _, u := range units {
 		for _, symbol := range u.symbols {
@@ -86,7 +98,7 @@ func (m *module) link(manifest trace.Manifest) ([]byte, error) {
 		edit.Exports = []elfedit.Symbol{symbolAt(inject.ModuleSymbol, m.dataAddr, 0)}
 		edit.Imports = []elfedit.Import{{Name: inject.AttachSymbol, Slot: m.dataAddr + moduleAttach}, {Name: "pthread_create", Slot: m.dataAddr + moduleBound}}
 	} else {
-		m.addRuntime(edit, originalAddr)
+		m.addRuntime(edit, originalAddr, collectorAddr)
 	}
 	return elfedit.Apply(m.file, edit)
 }
@@ -199,7 +211,7 @@ func (m *module) unwindTable(units []*unit) *unwind.Table {
 }
 
 // addRuntime configures the runtime's data, and has the loader reach it.
-func (m *module) addRuntime(edit *elfedit.Edit, originalAddr uint64) {
+func (m *module) addRuntime(edit *elfedit.Edit, originalAddr, collectorAddr uint64) {
 	r := m.runtime
 	data := edit.Data[m.runtimeAddr-m.dataAddr:]
 	point := func(field, addr uint64) { le.PutUint64(data[field:], addr-m.runtimeAddr-r.Config) }
@@ -207,6 +219,9 @@ func (m *module) addRuntime(edit *elfedit.Edit, originalAddr uint64) {
 	point(r.Config+8, m.dataAddr)
 	if m.options.StandsIn {
 		point(r.Config+16, originalAddr)
+	}
+	if m.options.Backend == PTWrite {
+		point(r.Config+32, collectorAddr)
 	}
 	for name, addr := range m.linked {
 		point(r.Reals[name]+8, m.copyOf(addr).checked)

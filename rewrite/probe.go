@@ -68,7 +68,11 @@ func (e *emitter) probe(live x86.RegSet, probe vsa.Probe) {
 		for i, access := range accesses {
 			members[i] = member{touchOf(&e.f.Insts[access.Inst]), access.Mem.Disp - address.Disp}
 		}
-		e.probePlain(live, address, members...)
+		if probe.MayRelease {
+			e.probePlain(live, address, members...)
+			return
+		}
+		e.either(func() { e.sendAccesses(live, address, members) }, func() { e.probePlain(live, address, members...) })
 	}
 }
 

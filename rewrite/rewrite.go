@@ -11,6 +11,9 @@ import (
 // Options says how a module is traced, and how it is linked afterwards.
 type Options struct {
 	vsa.Options
+	Backend Backend
+	// Collector is the hardrace command, which an executable for PTWrite starts.
+	Collector string
 
 	// Library treats the file as a shared library even if it can also be run.
 	Library bool

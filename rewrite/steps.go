@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"hardrace/internal/trace"
 	"hardrace/internal/x86"
 	"hardrace/vsa"
 )
@@ -42,21 +43,29 @@ func (e *emitter) takeSteps(from, to int32) {
 	steps := e.edge(from, to).Steps
 	for i, step := range steps {
 		live := e.live.Before[e.f.Blocks[to].First] | registersOf(steps[i+1:])
-		if isRange(step) {
-			e.takeRange(live, step)
-			continue
+		if step.Kind == vsa.Save {
+			e.evaluate(live, step.First, func(_ *loan, value x86.Reg) { e.RegMem(x86.MovTo, 8, value, e.slot(step.Slot)) })
+		} else {
+			e.either(func() { e.sendStep(live, step) }, func() { e.recordStep(live, step) })
 		}
-		e.evaluate(live, step.First, func(l *loan, value x86.Reg) {
-			if step.Kind == vsa.Save {
-				e.RegMem(x86.MovTo, 8, value, e.slot(step.Slot))
-			} else {
-				e.filter(l, x86.At(value, 0), []member{{touch: touchOf(&e.f.Insts[step.Inst])}})
-			}
-		})
 	}
 	if e.crossesLoopBorder(from, to) {
-		e.sayIfInLoop(e.live.Before[e.f.Blocks[to].First], e.open[to])
+		role := trace.LoopLeft
+		if e.open[to] {
+			role = trace.LoopEntered
+		}
+		e.either(func() { e.send(x86.RSP, trace.WriteSite{Role: role}) }, func() { e.sayIfInLoop(e.live.Before[e.f.Blocks[to].First], e.open[to]) })
 	}
+}
+
+func (e *emitter) recordStep(live x86.RegSet, step vsa.Step) {
+	if isRange(step) {
+		e.takeRange(live, step)
+		return
+	}
+	e.evaluate(live, step.First, func(l *loan, value x86.Reg) {
+		e.filter(l, x86.At(value, 0), []member{{touch: touchOf(&e.f.Insts[step.Inst])}})
+	})
 }
 
 func (e *emitter) slot(slot uint8) x86.Mem { return context(e.layout.Loops + 8*int64(slot)) }

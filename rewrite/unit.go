@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"hardrace/internal/trace"
 	"hardrace/internal/unwind"
 	"hardrace/internal/x86"
 	"hardrace/rewrite/elfedit"
@@ -10,12 +11,14 @@ import (
 // its start.
 type unit struct {
 	x86.Asm
-	fixups    []fixup
-	frames    []unwind.Encoded
-	symbols   []elfedit.Symbol
-	entries   []entryOffsets // like program.Function.Entries
-	alignment uint64
-	addr      uint64 // once laid out
+	fixups     []fixup
+	frames     []unwind.Encoded
+	symbols    []elfedit.Symbol
+	entries    []entryOffsets // like program.Function.Entries
+	alignment  uint64
+	gates      []uint64
+	writeSites []trace.WriteSite
+	addr       uint64 // once laid out
 }
 
 // entryOffsets are the two ways into a copy. Traced code goes straight to the

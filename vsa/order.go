@@ -3,6 +3,7 @@ package vsa
 import (
 	"hardrace/internal/x86"
 	"hardrace/vsa/linear"
+	"hardrace/vsa/spin"
 )
 
 // This file says which instructions may order one thread with another. On x86
@@ -51,4 +52,9 @@ func (s *selection) steers(i int32) linear.Use {
 func (s *selection) mayAcquire(i int32) bool {
 	use := s.steers(i)
 	return use != 0 && !s.usesVectors(i) && (use&linear.FeedsBranch != 0 || s.function.Insts[i].Mem.Size == maxAtomicMove)
+}
+
+func (s *selection) mayBeToFlag(a Access) bool {
+	inst := &s.function.Insts[a.Inst]
+	return inst.Has(x86.Stores) && inst.Mem.Regs() != 0 && inst.Mem.Size&s.polledSizes != 0 && spin.MayBeAtomic(inst)
 }

@@ -40,6 +40,8 @@ const (
 type Probe struct {
 	Before   int32
 	Accesses []Access
+	// MayRelease means that one is a store which may turn out to be to a flag.
+	MayRelease bool
 	// Witness means that its one plain access is recorded every time, past the
 	// filter, as if made by the instruction's last byte. See Options.Witness.
 	Witness bool

@@ -96,7 +96,8 @@ func (s *selection) probeTheRest(witness bool) {
 	for i, rule := range s.Rules {
 		at, inst := int32(i), &s.function.Insts[i]
 		if rule == Traced {
-			s.Probes = append(s.Probes, Probe{Before: at, Accesses: append([]Access{{at, inst.Mem}}, s.members[at]...)})
+			accesses := append([]Access{{at, inst.Mem}}, s.members[at]...)
+			s.Probes = append(s.Probes, Probe{Before: at, Accesses: accesses, MayRelease: slices.ContainsFunc(accesses, s.mayBeToFlag)})
 		}
 		if witness && rule != NoAccess && rule != Unfollowable && !s.Ordered[at] && !s.IfChanged[at] && IsPlain(inst) {
 			s.Probes = append(s.Probes, Probe{Before: at, Accesses: []Access{{at, inst.Mem}}, Witness: true})

@@ -22,6 +22,7 @@ type tracingFlags struct {
 
 func (f *tracingFlags) addTo(command *cobra.Command) {
 	flags := command.Flags()
+	flags.Var(&f.options.Backend, "backend", "record with software probes, or with Intel PT where the host has it")
 	flags.Var(&f.options.Libraries, "libs", "libraries to trace; all,NAME adds a plugin to the default")
 	flags.BoolVar(&f.options.NoPrune, "no-prune", false, "give every access a probe of its own")
 }

@@ -1,35 +1,43 @@
 package main
 
 import (
+	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"hardrace/internal/report"
+	"hardrace/rewrite"
 	"hardrace/rewrite/bundle"
 	"hardrace/runtime/launch"
 )
 
 func newRun() *cobra.Command {
 	var (
-		tracing tracingFlags
-		output  reportFlags
+		tracing   tracingFlags
+		output    reportFlags
+		emulation string
 	)
 	command := &cobra.Command{
 		Use:                   "run [flags] -- APP [ARGS]",
 		Short:                 "Instrument a program, run it and report its races",
 		DisableFlagsInUseLine: true,
 		Args:                  expectArgs(cobra.MinimumNArgs(1), "a program and its arguments"),
-		RunE:                  func(_ *cobra.Command, args []string) error { return run(args, &tracing, &output) },
+		RunE:                  func(_ *cobra.Command, args []string) error { return run(args, &tracing, &output, emulation) },
 	}
 	// Whatever follows the program's name is its own.
 	command.Flags().SetInterspersed(false)
 	tracing.addTo(command)
 	output.addTo(command)
+	command.Flags().StringVar(&emulation, "emulate", "", "run PTWRITE on a processor that lacks it, with a list of `FAULTS` if given")
+	command.Flags().Lookup("emulate").NoOptDefVal = launch.NoFaults
 	return command
 }
 
-func run(args []string, tracing *tracingFlags, output *reportFlags) error {
+func run(args []string, tracing *tracingFlags, output *reportFlags, emulation string) error {
+	if emulation != "" && tracing.options.Backend != rewrite.PTWrite {
+		return errors.New("--emulate needs --backend ptwrite")
+	}
 	path, err := launch.Find(args[0])
 	if err != nil {
 		return err
@@ -45,7 +53,12 @@ func run(args []string, tracing *tracingFlags, output *reportFlags) error {
 	}
 	defer staged.Close()
 
-	status, err := launch.Run(staged.Path, args, output.collector.Open)
+	var status int
+	if tracing.options.Backend == rewrite.PTWrite {
+		status, err = launch.RunWithPackets(staged.Path, args, emulation, output.collector.Open)
+	} else {
+		status, err = launch.Run(staged.Path, args, nil, output.collector.Open)
+	}
 	if err != nil {
 		return err
 	}

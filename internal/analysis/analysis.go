@@ -59,10 +59,13 @@ func (c *Collector) Read(path string) error { return decoder.ReadPath(path, c.Op
 
 // Inputs returns the files that Read may read.
 func Inputs(path string) []string {
-	inputs := []string{path, filepath.Join(path, decoder.TraceName)}
+	inputs := []string{path}
 	subfolders, _ := os.ReadDir(path)
-	for _, subfolder := range subfolders {
-		inputs = append(inputs, filepath.Join(path, subfolder.Name(), decoder.TraceName))
+	for _, name := range decoder.TraceNames {
+		inputs = append(inputs, filepath.Join(path, name))
+		for _, subfolder := range subfolders {
+			inputs = append(inputs, filepath.Join(path, subfolder.Name(), name))
+		}
 	}
 	return inputs
 }

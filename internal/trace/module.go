@@ -31,6 +31,8 @@ type Manifest struct {
 	// UntracedAccesses counts instructions of traced functions whose
 	// addresses no probe can follow.
 	UntracedAccesses int `json:"untraced_accesses"`
+	// SiteMap names the contents of SiteMapSection, if the file has one.
+	SiteMap string `json:"site_map,omitempty"`
 	// OpenMP has the ranges of code that are an OpenMP runtime's.
 	OpenMP [][2]uint64 `json:"openmp,omitempty"`
 }

@@ -164,6 +164,12 @@ func (a *Asm) Push(reg Reg) { a.head(0x50|Opcode(reg&7), 4, extensions(NoReg, No
 // Pop encodes pop reg.
 func (a *Asm) Pop(reg Reg) { a.head(0x58|Opcode(reg&7), 4, extensions(NoReg, NoReg, reg)) }
 
+// PTWrite encodes ptwrite reg, of 64 bits.
+func (a *Asm) PTWrite(reg Reg) {
+	a.Bytes(0xf3)
+	a.RegReg(0x0fae, 8, 4, reg)
+}
+
 // Ret encodes ret.
 func (a *Asm) Ret() { a.Bytes(0xc3) }
 

@@ -6,11 +6,15 @@
 // The old entries then match the copies by their sonames.
 package bundle
 
-import "hardrace/vsa"
+import (
+	"hardrace/rewrite"
+	"hardrace/vsa"
+)
 
 // Options says what is traced.
 type Options struct {
 	vsa.Options
+	Backend   rewrite.Backend
 	Libraries Selection
 
 	// Progress, if not nil, hears that work on a module has begun. Update then

@@ -53,12 +53,14 @@ func FindFile(name string) (string, error) {
 // has ended, with the status of the first.
 //
 // Run takes over this process's signals and waits for all of its children.
-func Run(path string, args []string, open func() decoder.Consumer) (status int, err error) {
+// If collector is not empty, it is how a program that can use PTWRITE starts one.
+func Run(path string, args, collector []string, open func() decoder.Consumer) (status int, err error) {
 	live, err := decoder.NewLive()
 	if err != nil {
 		return 0, err
 	}
 	defer func() { _ = live.Close() }()
+	live.SetCollector(collector)
 	arena, err := showArena(live.File())
 	if err != nil {
 		return 0, err

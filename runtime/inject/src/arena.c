@@ -12,7 +12,7 @@
 bool hr_stopped;
 static struct hr_arena *arena;
 
-static const char *variable(char **environment, const char *name_and_equals)
+const char *hr_variable(char **environment, const char *name_and_equals)
 {
 	for (; *environment; environment++)
 		if (hr_after(*environment, name_and_equals))
@@ -26,10 +26,12 @@ void hr_configure_trace(char **environment, const char *program, bool secure)
 		/* The working directory is as much the caller's choice as the variables are. */
 		hr_say("a set-user-ID or set-group-ID program records nothing", "", "");
 		hr_stopped = true;
-	} else if (hr_equal(variable(environment, "HARDRACE="), "off")) {
+	} else if (hr_equal(hr_variable(environment, "HARDRACE="), "off")) {
 		hr_stopped = true;
-	} else if (!(arena = hr_find_reader()) && !hr_choose_folder(variable(environment, "HARDRACE_DIR="), variable(environment, "HARDRACE_MAX_SIZE="), program)) {
+	} else if (!(arena = hr_find_reader()) && !hr_choose_folder(hr_variable(environment, "HARDRACE_DIR="), hr_variable(environment, "HARDRACE_MAX_SIZE="), program)) {
 		hr_stop(HR_STOP_STORAGE);
+	} else {
+		hr_choose_backend(environment, arena ? (const char *)arena + HR_COMMAND_OFFSET : NULL);
 	}
 }
 
@@ -54,6 +56,10 @@ void hr_open_trace(void)
 {
 	if (hr_stopped)
 		return;
+	if (hr_sends_packets) {
+		hr_send_word(HR_MAGIC);
+		return;
+	}
 	if (!arena || !arena->reader) {
 		enum hr_stop why = hr_create_file(&arena);
 		if (why != HR_RECORDING) {
@@ -194,6 +200,12 @@ static void start_chunk(struct hr_context *cx, struct hr_chunk *chunk)
 void hr_next_chunk(struct hr_context *cx)
 {
 	hr_close_runs(cx);
+	/* With no room, every record comes this way and is put together in the same place. */
+	if (unlikely(hr_sends_packets)) {
+		cx->clock = (uint64_t *)((char *)cx + CX_DISCARD);
+		cx->limit = cx->cursor = cx->clock + 1;
+		return;
+	}
 	struct hr_chunk *full = cx->chunk;
 	if (full) {
 		hr_close_stretch(cx);

@@ -27,6 +27,16 @@ static long descriptor = -1;
 
 const char *hr_folder(void) { return folder; }
 
+uint64_t hr_folder_cap(void) { return cap; }
+
+const char *hr_program_name(const char *path)
+{
+	for (const char *at = path; *at; at++)
+		if (*at == '/' || (*at == '.' && at == path))
+			path = at + 1;
+	return path;
+}
+
 static void parse_cap(const char *setting)
 {
 	const char *rest = setting, *units = "kmgt";
@@ -51,10 +61,7 @@ bool hr_choose_folder(const char *setting, const char *cap_setting, const char *
 {
 	parse_cap(cap_setting);
 	struct hr_text name = TEXT_IN(program_name), text = TEXT_IN(folder);
-	for (const char *at = program; *at; at++)
-		if (*at == '/' || (*at == '.' && at == program))
-			program = at + 1;
-	hr_add(&name, program);
+	hr_add(&name, hr_program_name(program));
 	/* The program may change directory. */
 	if (*setting != '/' && sys(getcwd, folder, sizeof folder) > 0) {
 		text.length = hr_length(folder, sizeof folder);
@@ -76,6 +83,28 @@ static void make_folder(void)
 		}
 	}
 	sys(mkdir, folder, 0777);
+}
+
+/* Packets mean nothing without it, and the binary may be replaced before they are read.
+ * If the copy is cut short, the decoder sees that and turns to the binary. */
+void hr_keep_site_map(const struct hr_traced_module *module)
+{
+	struct hr_text path = TEXT_IN(path_bytes);
+	hr_add(&path, folder);
+	if (!module->sites_size || !*folder || sys(access, folder, W_OK) < 0)
+		return;
+	hr_add(&path, "/.sites");
+	sys(mkdir, path_bytes, 0777);
+	hr_add(&path, "/");
+	hr_add(&path, module->site_map);
+	struct rlimit limit = {0};
+	sys(getrlimit, RLIMIT_FSIZE, &limit);
+	long fd = limit.rlim_cur < module->sites_size ? -1 : sys(open, path_bytes, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	if (fd < 0)
+		return;
+	if (sys(write, fd, (const char *)module + module->sites, module->sites_size) != module->sites_size)
+		sys(unlink, path_bytes);
+	sys(close, fd);
 }
 
 static uint64_t measure_folder(long folder_fd)

@@ -32,6 +32,9 @@
 #define HR_NOTE_DEFINE 1
 #define HR_NOTE_MODULE 2
 
+/* Under `hardrace run`, the collector's command is here in the arena's header. */
+#define HR_COMMAND_OFFSET 4096
+
 /* The root of every stack. It is never defined. */
 #define HR_ROOT_POINT 1
 
@@ -79,6 +82,19 @@ enum hr_kind {
 
 /* An access with a ticket is an ordered move. internal/trace explains its argument. */
 enum { HR_MOVE_IS_FLAG = 1, HR_MOVE_LEARNS = 2, HR_MOVE_SAW_ONE = 4, HR_MOVE_SAW_POINTER = 8, HR_MOVE_STORER_SHIFT = 4 };
+
+/* These notes occur only among PTWRITE payloads, where HR_MAGIC begins a process.
+ * The last two have a payload: the address of a fiber's context. */
+enum hr_state {
+	HR_HAS_THREADS = 3,
+	HR_WENT_INSIDE, /* an allocator */
+	HR_CAME_OUT,
+	HR_HANDLER_BEGINS,
+	HR_HANDLER_ENDS,
+	HR_EXITS,
+	HR_FIBER_LEFT,
+	HR_FIBER_RESUMED,
+};
 
 /* Why recording stopped early. */
 enum hr_stop { HR_RECORDING, HR_STOP_CAP, HR_STOP_STORAGE, HR_STOP_READER, HR_STOP_MEMORY };

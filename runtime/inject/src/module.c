@@ -149,6 +149,10 @@ static int visit(struct dl_phdr_info *info, __attribute__((unused)) size_t size,
 	hr_enter(cx);
 	hr_acquire(&hr_process->module_lock);
 	add(cx, head, is_program ? hr_program_path : info->dlpi_name, traced);
+	if (traced && !traced->ready && hr_sends_packets && !hr_stopped) {
+		hr_keep_site_map(traced);
+		hr_open_gates(traced);
+	}
 	if (traced)
 		traced->ready = true;
 	hr_release(&hr_process->module_lock);

@@ -21,6 +21,12 @@ static inline void reserve(struct hr_context *cx, size_t words)
 /* Ends a record whose other words are in place. */
 static inline void finish(struct hr_context *cx, uint64_t first, size_t words)
 {
+	if (unlikely(hr_sends_packets)) {
+		if (first != HR_ROOT_POINT && !cx->muted.stopped)
+			hr_send_record(first, cx->cursor + 1, words - 1);
+		hr_close_runs(cx);
+		return;
+	}
 	cx->cursor[words] = 0;
 	barrier();
 	cx->cursor[0] = first;
@@ -36,6 +42,8 @@ void hr_open_stretch(struct hr_context *cx)
 /* A plain load of an atomic must be dated after the store that it saw, and rdtsc does not wait for loads. */
 void hr_close_stretch(struct hr_context *cx)
 {
+	if (unlikely(hr_sends_packets))
+		return;
 	if (has_atomics)
 		__asm__ volatile("lfence");
 	*cx->clock = __builtin_ia32_rdtsc() >> HR_CLOCK_SHIFT << HR_ADDRESS_SHIFT | HR_ROOT_POINT;

@@ -20,6 +20,7 @@ struct hr_config {
 	int64_t module;   /* its struct hr_traced_module */
 	int64_t original; /* the path that this copy stands in for under `hardrace run`; 0 if none */
 	int64_t is_static;
+	int64_t collector; /* the path of the hardrace command; 0 unless the backend is PTWRITE */
 };
 extern struct hr_config hr_config;
 #define CONFIGURED(field) ((void *)((uintptr_t)&hr_config + hr_config.field))
@@ -30,6 +31,9 @@ struct hr_traced_module {
 	uint32_t manifest_size;
 	uint64_t attach; /* the address of hr_attach, in a library */
 	uint64_t bound;  /* what a library gets when it asks for pthread_create */
+	/* For PTWRITE. Offsets count from this structure, and each gate's from the text. */
+	uint32_t text, gates, gate_count, sites, sites_size;
+	char site_map[36]; /* its name */
 	char manifest[]; /* followed by the path of the original */
 };
 
@@ -201,6 +205,22 @@ void hr_discard(struct hr_context *cx);
 void hr_stop(enum hr_stop why);
 void hr_prepare_to_lose_access(void);
 
+const char *hr_variable(char **environment, const char *name_and_equals);
+
+/* packets.c. While hr_sends_packets, records go out by ptwrite and no chunk is used. */
+extern bool hr_sends_packets;
+void hr_choose_backend(char **environment, const char *command);
+void hr_open_gates(const struct hr_traced_module *module);
+void hr_send_word(uint64_t word);
+void hr_send_record(uint64_t first, const uint64_t *rest, size_t count);
+
+/* Tells the decoder of something that software probes would find in the context. */
+static inline void hr_tell(enum hr_state state)
+{
+	if (unlikely(hr_sends_packets))
+		hr_send_word((uint64_t)state << HR_ADDRESS_SHIFT);
+}
+
 /* reader.c */
 struct hr_arena *hr_find_reader(void);
 bool hr_reader_is_gone(const struct hr_arena *arena);
@@ -213,6 +233,9 @@ bool hr_can_write_file(void);
 bool hr_write_file(const void *bytes, size_t size, uint64_t offset);
 void hr_extend_file_fully(struct hr_arena *arena);
 const char *hr_folder(void);
+uint64_t hr_folder_cap(void);
+const char *hr_program_name(const char *path);
+void hr_keep_site_map(const struct hr_traced_module *module);
 bool hr_allocate_pages(void *start, size_t size);
 static inline size_t hr_arena_size(uint64_t chunks) { return HR_HEADER_SIZE + chunks * HR_CHUNK_SIZE; }
 

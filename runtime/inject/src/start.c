@@ -95,6 +95,7 @@ static void on_process_exit(__attribute__((unused)) void *unused)
 {
 	hr_scan_modules(hr_thread());
 	hr_ending(hr_current())->has_exited = true;
+	hr_tell(HR_EXITS);
 }
 
 /* The first entry of the executable's preinit array. */

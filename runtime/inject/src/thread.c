@@ -92,6 +92,7 @@ void hr_expect_threads(void)
 	if (hr_process->has_threads)
 		return;
 	hr_process->has_threads = true;
+	hr_tell(HR_HAS_THREADS);
 	for (struct hr_context *cx = hr_process->contexts; cx; cx = cx->next_of_all) {
 		/* Its marks stand for accesses that were never recorded. */
 		if (cx->muted.alone) {
@@ -166,6 +167,9 @@ void hr_begin_thread(struct hr_context *cx)
 	sys(arch_prctl, ARCH_SET_GS, cx);
 	find_stack(cx);
 	hr_enter(cx);
+	/* Packets go by kernel thread, so the points of a context's last thread are not known. */
+	if (hr_sends_packets)
+		hr_forget_points(cx);
 	hr_register(cx, cx->number, &cx->owner);
 	if (!cx->muted.inside) {
 		hr_record_sync(cx, VIA(BEGIN, ""), cx->number, 0);

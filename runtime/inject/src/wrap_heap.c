@@ -25,15 +25,15 @@ void hr_learn_allocator(void)
 static inline struct hr_context *go_inside(void)
 {
 	struct hr_context *cx = hr_thread();
-	if (cx)
-		cx->muted.inside++;
+	if (cx && !cx->muted.inside++)
+		hr_tell(HR_WENT_INSIDE);
 	return cx;
 }
 
 static inline void come_out(struct hr_context *cx)
 {
-	if (cx)
-		cx->muted.inside--;
+	if (cx && !--cx->muted.inside)
+		hr_tell(HR_CAME_OUT);
 }
 
 static inline void *allocated(struct hr_context *cx, const struct hr_via *via, void *block, size_t size)

@@ -75,11 +75,13 @@ static void deliver(int signal, siginfo_t *info, void *context)
 	hr_ending(cx)->in_loop = false;
 	cx->busy = cx->muted.inside = 0;
 	barrier();
+	hr_tell(HR_HANDLER_BEGINS);
 
 	if (!busy)
 		hr_receive_signal(cx, signal);
 	handlers[signal](signal, info, context);
 
+	hr_tell(HR_HANDLER_ENDS);
 	barrier();
 	cx = hr_current();
 	cx->scratch = scratch;

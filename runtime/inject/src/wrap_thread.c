@@ -183,6 +183,15 @@ STARTS_THREADS(aio_fsync64)
 STARTS_THREADS(lio_listio)
 STARTS_THREADS(lio_listio64)
 
+static void tell_of_fiber(struct hr_context *cx, enum hr_state state, void *context)
+{
+	if (!hr_sends_packets)
+		return;
+	hr_enter(cx);
+	hr_record_note(cx, state, &context, sizeof context);
+	hr_leave(cx);
+}
+
 /* A fiber takes its frames with it, because it may resume on another thread. */
 WRAP(int, swapcontext, void *from, const void *to)
 {
@@ -197,8 +206,10 @@ WRAP(int, swapcontext, void *from, const void *to)
 		stacks[i] = hr_frame_stacks(cx)[bottom + i];
 	}
 	calls[0] = stacks[0] = hr_frame_calls(cx)[0] = cx->top = 0;
+	tell_of_fiber(cx, HR_FIBER_LEFT, from);
 	int result = REAL(swapcontext)(from, to);
 	cx = hr_current();
+	tell_of_fiber(cx, HR_FIBER_RESUMED, from);
 	hr_enter(cx);
 	memcpy(hr_frame_calls(cx) + bottom, calls, sizeof calls);
 	memcpy(hr_frame_stacks(cx) + bottom, stacks, sizeof stacks);
