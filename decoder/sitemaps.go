@@ -90,7 +90,11 @@ func (s siteMaps) contentsOf(module trace.Module) []byte {
 			return contents
 		}
 	}
-	contents, _ := elffile.ReadSection(module.Path, trace.SiteMapSection)
+	file, err := elffile.Open(module.Path)
+	if err != nil || file.ELF.Section(trace.SiteMapSection) == nil {
+		return nil
+	}
+	contents, _ := file.ELF.Section(trace.SiteMapSection).Data()
 	return contents
 }
 

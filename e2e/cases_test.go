@@ -90,7 +90,7 @@ func (c *testCase) test(t *testing.T) {
 				p := c.compile(t, build, variant...)
 				originals := p.runOriginal(t)
 				for _, w := range chosen {
-					t.Run(ways[w].name, func(t *testing.T) { p.testTraced(t, ways[w].prepare, originals) })
+					t.Run(ways[w].name, func(t *testing.T) { p.testTraced(t, *backend, ways[w].prepare, originals) })
 				}
 			})
 		}
@@ -108,13 +108,16 @@ func (p *program) runOriginal(t *testing.T) map[scenario]outcome {
 	return originals
 }
 
-func (p *program) testTraced(t *testing.T, prepare way, originals map[scenario]outcome) {
-	trace := prepare(newShell(t), p)
+func (p *program) testTraced(t *testing.T, backend string, prepare way, originals map[scenario]outcome) {
+	trace := prepare(newShell(t).recordingBy(backend), p)
 	for _, s := range p.scenarios() {
 		t.Run(strings.Join(s.args(), "-"), func(t *testing.T) {
-			sh := newShell(t)
+			sh := newShell(t).recordingBy(backend)
 			for run := 0; run < *runs && !t.Failed(); run++ {
 				traced, found := trace(sh, s.args()...)
+				if backend != "soft" && !strings.HasPrefix(backend, "emulate") && !hasPTWrite() {
+					traced.stderr = fallbackNotice.ReplaceAllString(traced.stderr, "")
+				}
 				wantSame(t, traced, originals[s])
 				p.wantCoverage(t, found)
 				p.wantRaces(sh, s, found)

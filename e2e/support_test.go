@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,6 +25,7 @@ import (
 var (
 	full     = flag.Bool("full", false, "run each case in every build, both ways")
 	only     = flag.String("builds", "", "run each case under hardrace run, in just the builds that this `pattern` matches whole")
+	backend  = flag.String("backend", "soft", "how the cases record: soft, ptwrite, or emulate")
 	runs     = flag.Int("runs", 1, "repeat each traced run this many `times`")
 	streak   = flag.Int("streak", 50, "how many `runs` in a row must report the smallest race")
 	prebuilt = flag.String("hardrace", "", "test the command at this absolute `path` instead of building it")
@@ -104,9 +106,27 @@ type shell struct {
 	dir   string
 	env   []string
 	stdin string
+	// backend is as the flag, but emulate may be followed by =FAULTS.
+	backend string
 }
 
 func newShell(t *testing.T) shell { return shell{T: t, dir: t.TempDir()} }
+
+// recordingBy is for the commands that instrument, and for what they write.
+func (s shell) recordingBy(backend string) shell {
+	s.backend = backend
+	if faults, emulates := strings.CutPrefix(backend, "emulate"); emulates {
+		return s.with("HARDRACE_EMULATE=" + cmp.Or(strings.TrimPrefix(faults, "="), "1"))
+	}
+	return s
+}
+
+func (s shell) backendFlags() []string {
+	if s.backend == "" || s.backend == "soft" {
+		return nil
+	}
+	return []string{"--backend", "ptwrite"}
+}
 
 func (s shell) path(name string) string { return filepath.Join(s.dir, name) }
 
@@ -185,7 +205,7 @@ func (s shell) hardrace(args ...string) outcome {
 func (s shell) instrument(app string, flags ...string) string {
 	s.Helper()
 	traced := s.path(filepath.Base(app) + ".traced")
-	s.succeed(append([]string{tool(s.T), "instrument", app, "-o", traced}, flags...)...)
+	s.succeed(slices.Concat([]string{tool(s.T), "instrument", app, "-o", traced}, s.backendFlags(), flags)...)
 	return traced
 }
 
@@ -198,7 +218,10 @@ func (s shell) detect() report.Report {
 
 // runArgs begins a `hardrace run` command whose report finishRun reads.
 func (s shell) runArgs(flags ...string) []string {
-	return slices.Concat([]string{tool(s.T), "run", "--format", "json", "-o", s.path("report.json")}, flags, []string{"--"})
+	if strings.HasPrefix(s.backend, "emulate") {
+		flags = append(flags, "--"+s.backend)
+	}
+	return slices.Concat([]string{tool(s.T), "run", "--format", "json", "-o", s.path("report.json")}, s.backendFlags(), flags, []string{"--"})
 }
 
 // finishRun returns the outcome of the program itself, and its report.
