@@ -90,11 +90,7 @@ func (s siteMaps) contentsOf(module trace.Module) []byte {
 			return contents
 		}
 	}
-	file, err := elffile.Open(module.Path)
-	if err != nil || file.ELF.Section(trace.SiteMapSection) == nil {
-		return nil
-	}
-	contents, _ := file.ELF.Section(trace.SiteMapSection).Data()
+	contents, _ := elffile.ReadSection(module.Path, trace.SiteMapSection)
 	return contents
 }
 

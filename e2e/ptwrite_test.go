@@ -26,7 +26,7 @@ func skipWithPTWrite(t *testing.T) {
 // A sample of what the decoder has to do in the runtime's place. The flag -backend runs every case.
 var packetCases = []string{
 	"reports/details.c", "memory/strides.c", "shapes/vectorised.c", "life/fork.c", "life/own_malloc.c", "life/fiber.c",
-	"unwinding/longjmp.c", "libraries/plugin.c", "libc/signals.c", "atomics/flag_array.c", "sync/plain_unlock.c",
+	"unwinding/lock_guard.cc", "libraries/plugin.c", "libc/signals.c", "atomics/heap_flag.cc",
 }
 
 func TestEmulatedPTWriteFindsTheSameRaces(t *testing.T) {
@@ -82,10 +82,10 @@ func TestPacketsOutliveTheirBinaryButNotItsSiteMap(t *testing.T) {
 func TestInjectedFaultsCauseNoFalseReport(t *testing.T) {
 	skipWithPTWrite(t)
 	t.Parallel()
-	for _, name := range []string{"sync/plain_unlock.c", "atomics/ticket_lock.c", "memory/heap_reuse.c"} {
+	for _, name := range []string{"atomics/ttas_lock.c", "atomics/mailboxes.c"} {
 		p := compileProgram(t, name)
 		for faults, outcome := range map[string]string{
-			"migrate": "complete", "migrate,skew": "complete", "migrate,coarse": "", "overflow=150": "lost", "full=150": "lost",
+			"migrate": "complete", "migrate,skew=1500": "complete", "migrate,coarse": "", "overflow=150": "lost", "full=150": "lost",
 		} {
 			t.Run(name+"/"+faults, func(t *testing.T) {
 				t.Parallel()

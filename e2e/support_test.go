@@ -116,7 +116,7 @@ func newShell(t *testing.T) shell { return shell{T: t, dir: t.TempDir()} }
 func (s shell) recordingBy(backend string) shell {
 	s.backend = backend
 	if faults, emulates := strings.CutPrefix(backend, "emulate"); emulates {
-		return s.with("HARDRACE_EMULATE=" + cmp.Or(strings.TrimPrefix(faults, "="), "1"))
+		return s.with("HARDRACE_EMULATE=" + cmp.Or(strings.TrimPrefix(faults, "="), "none"))
 	}
 	return s
 }

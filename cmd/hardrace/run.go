@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -9,6 +10,7 @@ import (
 	"hardrace/internal/report"
 	"hardrace/rewrite"
 	"hardrace/rewrite/bundle"
+	"hardrace/runtime/emulate"
 	"hardrace/runtime/launch"
 )
 
@@ -30,13 +32,16 @@ func newRun() *cobra.Command {
 	tracing.addTo(command)
 	output.addTo(command)
 	command.Flags().StringVar(&emulation, "emulate", "", "run PTWRITE on a processor that lacks it, with a list of `FAULTS` if given")
-	command.Flags().Lookup("emulate").NoOptDefVal = launch.NoFaults
+	command.Flags().Lookup("emulate").NoOptDefVal = "none"
 	return command
 }
 
 func run(args []string, tracing *tracingFlags, output *reportFlags, emulation string) error {
 	if emulation != "" && tracing.options.Backend != rewrite.PTWrite {
 		return errors.New("--emulate needs --backend ptwrite")
+	}
+	if _, err := emulate.ParseFaults(emulation); err != nil {
+		return fmt.Errorf("--emulate: %w", err)
 	}
 	path, err := launch.Find(args[0])
 	if err != nil {

@@ -20,32 +20,43 @@ func Open(path string) (*File, error) {
 }
 
 // Parse validates data, which the File keeps. The path only labels it.
-func Parse(path string, data []byte) (file *File, err error) {
+func Parse(path string, data []byte) (*File, error) {
 	f := &File{Path: path, Data: data}
+	err := f.take(f.readHeader, f.checkHeaderTables, f.readHeaderTables, f.checkKind, f.checkSections,
+		f.readSegments, f.readDynamic, f.readSymbols, f.checkLinkage, f.readRelocs)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// ReadSection returns one section of a file, which may be an instrumented one.
+// It returns nothing if there is no such section.
+func ReadSection(path, name string) (contents []byte, err error) {
+	f := &File{Path: path}
+	err = f.take(f.read, f.checkHeaderTables, f.readHeaderTables, func() (err error) {
+		if section := f.ELF.Section(name); section != nil && section.Flags&elf.SHF_COMPRESSED == 0 {
+			contents, err = section.Data()
+		}
+		return err
+	})
+	return contents, err
+}
+
+// take runs steps, each of which relies on those before it.
+func (f *File) take(steps ...func() error) (err error) {
 	defer func() {
 		// debug/elf documents that it may panic on malformed input.
 		if r := recover(); r != nil {
-			file, err = nil, f.damaged("%v", r)
+			err = f.damaged("%v", r)
 		}
 	}()
-	// Each step relies on those before it.
-	for _, step := range []func() error{
-		f.readHeader,
-		f.checkHeaderTables,
-		f.readHeaderTables,
-		f.checkKind,
-		f.checkSections,
-		f.readSegments,
-		f.readDynamic,
-		f.readSymbols,
-		f.checkLinkage,
-		f.readRelocs,
-	} {
+	for _, step := range steps {
 		if err := step(); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return f, nil
+	return nil
 }
 
 func (f *File) read() error {

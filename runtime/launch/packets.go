@@ -8,14 +8,11 @@ import (
 	"hardrace/decoder"
 )
 
-// NoFaults asks for emulation and nothing else.
-const NoFaults = "none"
-
 // maxPackets bounds the bytes that the collectors of one run keep until it ends.
 const maxPackets = 16 << 30
 
 // RunWithPackets is Run for a program that was rewritten for PTWRITE. Emulation is
-// empty, NoFaults or a list of faults. A process that cannot use PTWRITE is read as by Run.
+// empty or a list of faults. A process that cannot use PTWRITE is read as by Run.
 func RunWithPackets(path string, args []string, emulation string, open func() decoder.Consumer) (status int, err error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -27,9 +24,7 @@ func RunWithPackets(path string, args []string, emulation string, open func() de
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(folder)) }()
 	collector := []string{self, "collect", "--dir=" + folder, fmt.Sprint("--max-size=", maxPackets)}
-	if emulation == NoFaults {
-		collector = append(collector, "--emulate")
-	} else if emulation != "" {
+	if emulation != "" {
 		collector = append(collector, "--emulate="+emulation)
 	}
 	if status, err = Run(path, args, collector, open); err != nil {

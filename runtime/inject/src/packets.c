@@ -128,11 +128,7 @@ static const char *deployed_command(char **environment)
 	add_argument(&command, "collect", "");
 	add_argument(&command, "--dir=", hr_folder());
 	if (*faults)
-		add_argument(&command, "--emulate", "");
-	if (*faults && !hr_equal(faults, "1")) {
-		command.length--;
-		add_argument(&command, "=", faults);
-	}
+		add_argument(&command, "--emulate=", faults);
 	hr_add(&command, "--max-size=");
 	hr_add_number(&command, hr_folder_cap());
 	return bytes;
