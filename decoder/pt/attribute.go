@@ -58,6 +58,10 @@ func (a *attribution) gap(time uint64, reason string) {
 	a.steps = append(a.steps, step{kind: stepGap, time: a.last, reason: reason})
 }
 
+// maxSlip is how far a TSC packet may be behind an MTC that came before it:
+// the processor does not keep the two in strict order.
+const maxSlip = 1000
+
 // settle keeps or drops every open write.
 func (a *attribution) settle(w window, c *clock) {
 	open := a.writes[a.settled:]
@@ -65,10 +69,10 @@ func (a *attribution) settle(w window, c *clock) {
 		open = open[1:]
 	}
 	if len(open) > 0 {
-		if w.to < w.from || w.from < a.rawLast && a.seen == 0 {
-			a.gap(w.to, reasonClockWentBack)
-			a.cursor, w.from, w.to = 0, min(w.from, w.to), max(w.from, w.to)
+		if w.to+maxSlip < w.from || w.from+maxSlip < a.rawLast {
+			a.gap(min(w.from, w.to), reasonClockWentBack)
 		}
+		w.from, w.to = min(w.from, w.to), max(w.from, w.to)
 		a.rawLast, a.latest = w.from, open[len(open)-1].Time
 		a.place(open, w, c)
 	}

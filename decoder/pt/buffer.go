@@ -20,6 +20,7 @@ type buffer struct {
 	switches  []switchRecord
 	runs      []*run
 	lastDated *run
+	notBefore uint64 // a thread's own buffer starts after its fork
 }
 
 // A piece is a part of a buffer's stream, in the file.
@@ -66,7 +67,7 @@ type stream struct {
 func newStream(r *recording, b *buffer) *stream {
 	slices.SortStableFunc(b.losses, func(x, y loss) int { return cmp.Compare(x.position, y.position) })
 	s := &stream{recording: r, buffer: b, pieces: slices.Clone(b.pieces), losses: b.losses}
-	s.clock.timing, s.out.runs = &r.timing, b.runs
+	s.clock.timing, s.out.runs, s.out.last = &r.timing, b.runs, b.notBefore
 	// A piece is padded to a multiple of 8, which shows in where the next one starts.
 	for i := 1; i < len(s.pieces); i++ {
 		p := &s.pieces[i-1]

@@ -183,7 +183,7 @@ func TestCapturedTraceFallsWithinItsThreadsRuns(t *testing.T) {
 		s := newStream(r, r.byOwner[cpu])
 		s.decode(changed)
 		s.flush()
-		if len(s.out.writes) != want || len(s.out.steps) > 1 || want > 0 && s.out.steps[0].task != (Task{3174, 3174}) {
+		if want == 0 || len(s.out.writes) != want || len(s.out.steps) != 1 || s.out.steps[0].task != (Task{3174, 3174}) {
 			t.Errorf("CPU %d: %d writes of %d, in the steps %+v", cpu, len(s.out.writes), want, s.out.steps)
 		}
 	}

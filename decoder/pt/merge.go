@@ -1,7 +1,6 @@
 package pt
 
 import (
-	"container/heap"
 	"context"
 	"io"
 
@@ -104,18 +103,22 @@ func (s *source) before(other *source) bool {
 	return s.time < other.time || s.time == other.time && s.kind < other.kind
 }
 
-// queue is a heap of sources, by their next steps.
+// queue is a binary heap of sources, by their next steps. It is adjusted for
+// nearly every write of a busy recording, which container/heap is too slow for.
 type queue []*source
 
-func (q queue) Len() int           { return len(q) }
-func (q queue) Less(i, j int) bool { return q[i].before(q[j]) }
-func (q queue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
-func (q *queue) Push(s any)        { *q = append(*q, s.(*source)) }
-
-func (q *queue) Pop() any {
-	last := (*q)[len(*q)-1]
-	*q = (*q)[:len(*q)-1]
-	return last
+func (q queue) lower(i int) {
+	for moving := q[i]; ; {
+		child := 2*i + 1
+		if child+1 < len(q) && q[child+1].before(q[child]) {
+			child++
+		}
+		if child >= len(q) || !q[child].before(moving) {
+			q[i] = moving
+			return
+		}
+		q[i], i = q[child], child
+	}
 }
 
 // runnerUp is the source whose turn is next, or nil.
@@ -135,8 +138,11 @@ func merge(ctx context.Context, sources []*source, sink Sink, stopped string) {
 	var q queue
 	for _, s := range sources {
 		if s.peek(ctx) {
-			heap.Push(&q, s)
+			q = append(q, s)
 		}
+	}
+	for i := len(q) - 1; i >= 0; i-- {
+		q.lower(i)
 	}
 	if ctx.Err() != nil {
 		return
@@ -159,14 +165,13 @@ func merge(ctx context.Context, sources []*source, sink Sink, stopped string) {
 		if s.steps[0].count == 0 {
 			s.steps = s.steps[1:]
 		}
-		switch {
-		case s.peek(ctx):
-			heap.Fix(&q, 0)
-		case ctx.Err() != nil:
-			return
-		default:
-			heap.Pop(&q)
+		if !s.peek(ctx) {
+			if ctx.Err() != nil || len(q) == 1 {
+				return
+			}
+			q[0], q = q[len(q)-1], q[:len(q)-1]
 		}
+		q.lower(0)
 	}
 }
 

@@ -49,18 +49,20 @@ func scan(file io.ReaderAt, size int64) (*recording, error) {
 	case err == io.EOF && !started:
 		return nil, unsuitable("the perf.data holds no Intel PT trace")
 	case started && errors.Is(err, perfdata.ErrCutShort):
-		r.stop(reasonCutShort)
+		r.stop(reasonCutShort, r.complete)
 	case started && errors.Is(err, perfdata.ErrDamaged):
-		r.stop(reasonDamagedFile)
+		r.stop(reasonDamagedFile, r.complete)
 	case err != io.EOF:
 		return nil, err
 	}
 	return r, nil
 }
 
-func (r *recording) stop(reason string) {
+// stop notes an early end. From the given time on, even a CPU that the file says nothing of may have been used.
+func (r *recording) stop(reason string, time uint64) {
 	if r.stopped == "" {
 		r.stopped = reason
+		r.marks = append(r.marks, step{kind: stepGap, time: time, reason: reason})
 	}
 }
 
@@ -86,9 +88,7 @@ func (r *recording) add(record *perfdata.Record) {
 	r.noteTime(id.Time)
 	switch record.Type {
 	case perfdata.RecordFinishedRound:
-		if r.stopped == "" {
-			r.complete, r.roundEnd = r.roundEnd, r.latest
-		}
+		r.complete, r.roundEnd = r.roundEnd, r.latest
 	case perfdata.RecordAuxTrace:
 		r.reference = record.Trace.Reference
 		b := r.buffer(record.Trace.CPU, record.Trace.TID)
@@ -116,9 +116,9 @@ func (r *recording) noteTime(time uint64) {
 func (r *recording) addLoss(record *perfdata.Record) {
 	switch {
 	case record.LostID == perfdata.StoppedAtSizeLimit:
-		r.stop(reasonSizeLimit)
+		r.stop(reasonSizeLimit, record.Sample.Time)
 	case record.LostID == perfdata.StoppedOnFullDisk:
-		r.stop(reasonFullDisk)
+		r.stop(reasonFullDisk, record.Sample.Time)
 	case r.perCPU():
 		r.addSwitch(record, unix.PERF_RECORD_LOST, Task{record.Sample.PID, record.Sample.TID})
 	default:
@@ -207,24 +207,14 @@ func (r *recording) configure() error {
 // schedule gives every buffer its runs.
 func (r *recording) schedule() *schedule {
 	for _, b := range r.buffers {
-		if r.perCPU() {
-			r.marks = append(r.marks, b.findRuns()...)
-		} else if pid, known := r.pids[b.owner]; known {
-			b.runs = []*run{{task: Task{pid, b.owner}, to: never, buffer: b}}
-		}
-	}
-	if r.stopped != "" {
-		// A CPU that the file says nothing of may have been used from then on.
-		r.marks = append(r.marks, step{kind: stepGap, time: r.complete, reason: r.stopped})
+		r.marks = append(r.marks, b.findRuns()...)
 	}
 	s := newSchedule(r.buffers, r.marks)
-	if !r.perCPU() {
-		for _, b := range r.buffers {
-			for _, only := range b.runs {
-				only.from, only.shift = s.born[b.owner], 0
-			}
+	for _, b := range r.buffers {
+		if pid, known := r.pids[b.owner]; known && !r.perCPU() {
+			b.runs = []*run{{task: Task{pid, b.owner}, to: never, aloneUntil: forever}}
+			b.notBefore = s.born[b.owner]
 		}
-		s.maxShift = 0
 	}
 	return s
 }

@@ -21,6 +21,8 @@ type run struct {
 	aloneUntil uint64 // the start of the CPU's next run of another stint
 }
 
+const forever = ^uint64(0)
+
 // A switchRecord is a kernel record that tells who has a CPU.
 type switchRecord struct {
 	time uint64
@@ -47,7 +49,7 @@ func (b *buffer) findRuns() (gaps []step) {
 		}
 	}
 	for _, s := range b.switches {
-		same := current != nil && current.task == s.task
+		same := current != nil && current.task == s.task && s.task.isThread()
 		switch s.kind {
 		case unix.PERF_RECORD_SWITCH:
 			if !same || current.unknown {
@@ -194,7 +196,7 @@ func (s *schedule) doubtMoves() {
 }
 
 func (b *buffer) findNeighbours() {
-	until := ^uint64(0)
+	until := forever
 	for i, r := range slices.Backward(b.runs) {
 		r.aloneUntil = until
 		if i > 0 && b.runs[i-1].stint != r.stint {

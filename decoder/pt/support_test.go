@@ -17,10 +17,11 @@ const (
 	ticksPerCrystal    = 80
 	nonTurboRatio      = 20
 
+	noBranches = 1 << 0 // the pt bit, without the branch bit
 	withCYC    = 1 << 1
 	withMTC    = 1 << 9
 	withTSC    = 1 << 10
-	plainTrace = configPTW | withTSC | withMTC | 3<<14
+	plainTrace = noBranches | configPTW | withTSC | withMTC | 3<<14
 )
 
 var testInfo = perfdata.PTInfo{
@@ -91,7 +92,7 @@ func (r *recorder) fork(cpu uint32, time uint64, parent, child Task) {
 
 // aux writes the next bytes of the buffer of a CPU or a thread.
 func (r *recorder) aux(owner uint32, data []byte) {
-	trace := perfdata.AuxTrace{Offset: r.position[owner], Index: owner, CPU: owner, TID: perfdata.None}
+	trace := perfdata.AuxTrace{Offset: r.position[owner], Reference: 1, Index: owner, CPU: owner, TID: perfdata.None}
 	if !r.perCPU {
 		trace.CPU, trace.TID = perfdata.None, owner
 	}

@@ -37,7 +37,8 @@ type Record struct {
 type Extent struct{ Offset, Size int64 }
 
 // The LostID of a LOST record by which a collector says that it stopped before
-// the program did. The kernel's own ids count up from 1.
+// the program did. Its time is before all that was not saved, on any CPU.
+// The kernel's own ids count up from 1.
 const (
 	StoppedAtSizeLimit = ^uint64(0)
 	StoppedOnFullDisk  = ^uint64(1)

@@ -53,9 +53,8 @@ func (w *Writer) Size() int64 { return w.size }
 func (w *Writer) Records(pieces ...[]byte) error { return w.write(pieces...) }
 
 // Aux appends the next bytes of an AUX buffer, again in any number of pieces.
-// They are padded to a multiple of 8. This package's reader finds the padding
-// from the next Offset, but perf takes it for PAD packets: for its sake, cut
-// only at a multiple of 8 or between packets.
+// They are padded to a multiple of 8. A packet may straddle two calls, as the
+// next Offset tells the padding, but perf's own decoder then loses it.
 func (w *Writer) Aux(trace AuxTrace, pieces ...[]byte) error {
 	size := 0
 	for _, piece := range pieces {
