@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 const benchWrites = 1 << 21
@@ -34,8 +36,15 @@ type counter struct {
 
 func (c *counter) Writes(_ Task, batch []Write) { c.writes += len(batch) }
 
-func reportRate(b *testing.B, writes int) {
-	b.ReportMetric(float64(writes)*float64(b.N)/b.Elapsed().Seconds()/1e6, "MPTW/s")
+func cpuNanoseconds(b *testing.B) float64 {
+	var now unix.Timespec
+	must(b, unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &now))
+	return float64(now.Nano())
+}
+
+// reportRate goes by CPU time, so that the rate is per core however many are used.
+func reportRate(b *testing.B, writes int, nanoseconds float64) {
+	b.ReportMetric(float64(writes)*float64(b.N)/nanoseconds*1e3, "MPTW/s")
 }
 
 // BenchmarkPackets covers the packet loop, with time and attribution.
@@ -44,6 +53,7 @@ func BenchmarkPackets(b *testing.B) {
 	r := scanned(b, alone(b, plainTrace|withCYC, testInfo, nil))
 	must(b, r.configure())
 	r.schedule()
+	start := cpuNanoseconds(b)
 	for b.Loop() {
 		s, writes := newStream(r, r.buffers[0]), 0
 		var spare chunk
@@ -55,7 +65,7 @@ func BenchmarkPackets(b *testing.B) {
 			b.Fatalf("%d writes", writes)
 		}
 	}
-	reportRate(b, benchWrites)
+	reportRate(b, benchWrites, cpuNanoseconds(b)-start)
 }
 
 // BenchmarkRead covers everything. With several CPUs, their writes interleave almost one by one.
@@ -67,7 +77,7 @@ func BenchmarkRead(b *testing.B) {
 				r.switchIn(cpu, 1, Task{100, 100 + cpu})
 				r.aux(cpu, busyStream(uint64(cpu)))
 			}
-			file := r.finish()
+			file, start := r.finish(), cpuNanoseconds(b)
 			for b.Loop() {
 				sink := &counter{transcript: transcript{t: b}}
 				must(b, Read(bytes.NewReader(file), int64(len(file)), sink))
@@ -75,7 +85,7 @@ func BenchmarkRead(b *testing.B) {
 					b.Fatalf("%d writes", sink.writes)
 				}
 			}
-			reportRate(b, cpus*benchWrites)
+			reportRate(b, cpus*benchWrites, cpuNanoseconds(b)-start)
 		})
 	}
 }
@@ -95,7 +105,7 @@ func BenchmarkLibipt(b *testing.B) {
 				}
 				total += nanoseconds
 			}
-			b.ReportMetric(benchWrites*float64(b.N)/total*1e3, "MPTW/s")
+			reportRate(b, benchWrites, total)
 		})
 	}
 }

@@ -12,7 +12,7 @@ import (
 // The ways in which a file cannot be read.
 var (
 	ErrPipeMode   = errors.New("the perf.data was written to a pipe")
-	ErrCompressed = errors.New("the perf.data is compressed")
+	ErrCompressed = errors.New("the perf.data is compressed (perf record -z)")
 	ErrDamaged    = errors.New("the perf.data is damaged")
 	ErrCutShort   = errors.New("the perf.data is cut short")
 )
