@@ -182,6 +182,10 @@ func (p *payloads) streamFor(s *sender, now uint64) *recoder {
 
 // takeWord gathers the runtime's words into records.
 func (p *payloads) takeWord(t *sendingThread, w pt.Write) error {
+	if len(t.record) == 0 && w.Payload == clockPoint {
+		t.stretchEnd = w.Time
+		return nil
+	}
 	t.record = append(t.record, w.Payload)
 	if size := recordWords(t.record[0]); size > chunkWords/2+chunkWords/4 {
 		return errBadRecord
@@ -192,6 +196,10 @@ func (p *payloads) takeWord(t *sendingThread, w pt.Write) error {
 	t.record = t.record[:0]
 	if record[0]&pointMask == notePoint && noteType(record[0]) > noteModule {
 		return t.changeState(record)
+	}
+	time := w.Time
+	if isTicketed(record[0]) {
+		time = t.stretchEnd
 	}
 	if t.process.forker != nil { // after vfork
 		t = t.process.forker
@@ -209,7 +217,7 @@ func (p *payloads) takeWord(t *sendingThread, w pt.Write) error {
 	if t.stream == nil {
 		t.stream = p.streamFor(t.process, w.Time)
 	}
-	t.write(place, record[0]&^pointMask, record[1:], w.Time)
+	t.write(place, record[0]&^pointMask, record[1:], time)
 	if place.kind == trace.End {
 		t.process.spare, t.stream = append(t.process.spare, t.stream), nil
 	}

@@ -36,8 +36,10 @@ type sendingThread struct {
 	handlers []interruption
 	record   []uint64          // the runtime's words so far
 	places   map[uint16]*place // by the runtime's point
-	recent   *mappedSites
-	known    int // how many modules there were when recent was found
+	// stretchEnd is when it was about to take its latest ticket. The record may be held up for long.
+	stretchEnd uint64
+	recent     *mappedSites
+	known      int // how many modules there were when recent was found
 }
 
 // threadState is what a signal handler starts afresh.

@@ -98,7 +98,7 @@ func (c *testCase) test(t *testing.T) {
 }
 
 func (p *program) runOriginal(t *testing.T) map[scenario]outcome {
-	sh, originals := newShell(t), map[scenario]outcome{}
+	sh, originals := newShell(t).recordingBy(*backend), map[scenario]outcome{}
 	for _, s := range p.scenarios() {
 		originals[s] = sh.run(append([]string{p.app}, s.args()...)...)
 		if originals[s].status != p.status {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"hardrace/internal/elffile"
 	"hardrace/internal/parallel"
 	"hardrace/internal/program"
 	"hardrace/internal/x86"
@@ -65,7 +66,7 @@ func (f *FunctionPlan) order(i int32) {
 }
 
 func (m *module) orderGlobalFlags(plan *Plan, declared []uint64) {
-	flags := map[uint64]bool{}
+	flags, sizesByPage := map[uint64]bool{}, map[uint64]uint16{}
 	m.polledFields = map[field]bool{}
 	for _, addr := range declared {
 		flags[addr] = true
@@ -74,6 +75,7 @@ func (m *module) orderGlobalFlags(plan *Plan, declared []uint64) {
 		for i := range plan.Functions[f.Index].Ordered {
 			if addr, fixed := f.Insts[i].Mem.Absolute(); fixed {
 				flags[addr] = true
+				sizesByPage[addr/elffile.PageSize] |= f.Insts[i].Mem.Size
 			} else {
 				m.polledSizes |= f.Insts[i].Mem.Size
 				m.polledFields[field{f.Insts[i].Mem.Disp, f.Insts[i].Mem.Size}] = true
@@ -82,6 +84,9 @@ func (m *module) orderGlobalFlags(plan *Plan, declared []uint64) {
 	}
 	if len(flags) == 0 {
 		return
+	}
+	for addr := range m.mentions {
+		m.reachableSizes |= sizesByPage[addr/elffile.PageSize] | sizesByPage[addr/elffile.PageSize+1]
 	}
 	m.eachFunction(plan, func(s *selection) {
 		if slices.ContainsFunc(s.function.Insts, func(inst x86.Inst) bool {

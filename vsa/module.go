@@ -26,6 +26,8 @@ type module struct {
 	// polledFields has those of ordered moves through pointers, and polledSizes the union of their sizes.
 	polledFields map[field]bool
 	polledSizes  uint16
+	// reachableSizes is the same for global flags to which there may be pointers.
+	reachableSizes uint16
 }
 
 func (m *module) analyse() {

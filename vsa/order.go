@@ -56,5 +56,5 @@ func (s *selection) mayAcquire(i int32) bool {
 
 func (s *selection) mayBeToFlag(a Access) bool {
 	inst := &s.function.Insts[a.Inst]
-	return inst.Has(x86.Stores) && inst.Mem.Regs() != 0 && inst.Mem.Size&s.polledSizes != 0 && spin.MayBeAtomic(inst)
+	return inst.Has(x86.Stores) && inst.Mem.Size&(s.polledSizes|s.reachableSizes) != 0 && spin.MayBeAtomic(inst)
 }

@@ -9,7 +9,7 @@ import (
 // WriteSites, ascending by IP, little-endian and without padding.
 const SiteMapSection = ".hardrace.sites"
 
-// SiteMapFolder is where a deployed binary leaves a copy of each site map, in its trace folder.
+// SiteMapFolder is where a program leaves a copy of each site map, in its trace folder.
 const SiteMapFolder = ".sites"
 
 // SiteMapName is the name by which a Manifest knows a site map.

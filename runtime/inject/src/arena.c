@@ -57,6 +57,7 @@ void hr_open_trace(void)
 	if (hr_stopped)
 		return;
 	if (hr_sends_packets) {
+		hr_process->number = hr_process->pid;
 		hr_send_word(HR_MAGIC);
 		return;
 	}

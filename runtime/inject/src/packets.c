@@ -93,6 +93,8 @@ static const char *start_collector(const char *command, char **environment, char
 	bool emulates = false;
 	for (; *command && count + 5 < COUNT(arguments); command += hr_length(command, PATH_MAX) + 1) {
 		emulates |= hr_after(command, "--emulate") != NULL;
+		if (hr_after(command, "--dir=") && !*hr_folder())
+			hr_choose_folder(hr_after(command, "--dir="), "", hr_program_path);
 		arguments[count++] = command;
 	}
 	if (!emulates && !has_ptwrite())

@@ -42,8 +42,10 @@ void hr_open_stretch(struct hr_context *cx)
 /* A plain load of an atomic must be dated after the store that it saw, and rdtsc does not wait for loads. */
 void hr_close_stretch(struct hr_context *cx)
 {
-	if (unlikely(hr_sends_packets))
+	if (unlikely(hr_sends_packets)) {
+		hr_send_word(HR_ROOT_POINT);
 		return;
+	}
 	if (has_atomics)
 		__asm__ volatile("lfence");
 	*cx->clock = __builtin_ia32_rdtsc() >> HR_CLOCK_SHIFT << HR_ADDRESS_SHIFT | HR_ROOT_POINT;
@@ -267,7 +269,7 @@ static inline bool still_recording(struct hr_context *cx)
 static inline void record_ticket(struct hr_context *cx, uint16_t point, uint64_t addr, uint64_t arg, uint64_t stripe)
 {
 	reserve(cx, 4);
-	if (cx->cursor != cx->clock + 1 || stripe < HEAP_STRIPES)
+	if (cx->cursor != cx->clock + 1 || stripe < HEAP_STRIPES || unlikely(hr_sends_packets))
 		hr_close_stretch(cx);
 	uint64_t first = addr << HR_ADDRESS_SHIFT | HR_HAS_TICKET | point;
 	uint64_t ticket = __atomic_fetch_add(&hr_process->tickets[stripe].next, 1, __ATOMIC_SEQ_CST) | stripe << 32;
@@ -308,7 +310,8 @@ static inline void date_acquire(struct hr_context *cx)
 	reserve(cx, 4);
 	if (unlikely(!has_atomics))
 		has_atomics = true;
-	hr_close_stretch(cx);
+	if (likely(!hr_sends_packets))
+		hr_close_stretch(cx);
 }
 
 void hr_record_ordered(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t arg)
