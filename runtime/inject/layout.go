@@ -31,7 +31,7 @@ type Layout struct {
 	Fixed                                     [Classes][2]int64
 	LoopSlots, FixedSlots, OfferSlots         int64 // counts
 
-	// These hold the addresses of the routines of src/probe.S.
+	// These hold the addresses of the routines of src/probe.S and src/loop.S.
 	Miss                                                  [MarkedClasses][2]int64
 	Record                                                [Classes]int64
 	Sweep                                                 [2]int64

@@ -1,5 +1,5 @@
 /* A thread's context, which %gs points at. Probes address it by constant
- * offsets; probe.S exports those that the rewriter needs. */
+ * offsets; layout.S exports those that the rewriter needs. */
 #ifndef HR_CONTEXT_H
 #define HR_CONTEXT_H
 

@@ -1,25 +1,9 @@
 /* The less common work of probes, reached through the thunks of probe.S. */
 #include "runtime.h"
 
-/* Returns the context, busy, if accesses are being recorded. A forked child finds
- * out that it is alone only on entering. */
-static struct hr_context *begin(void)
+void hr_record_range(const struct hr_probe *probe, uint64_t addr, uint64_t size)
 {
-	struct hr_context *cx = hr_current();
-	if (cx->muted.any)
-		return NULL;
-	hr_enter(cx);
-	if (likely(!cx->muted.any))
-		return cx;
-	hr_leave(cx);
-	return NULL;
-}
-
-static uint64_t size_of(const struct hr_probe *probe) { return probe->size_less_one + 1u; }
-
-static void record_range(const struct hr_probe *probe, uint64_t addr, uint64_t size)
-{
-	struct hr_context *cx = size ? begin() : NULL;
+	struct hr_context *cx = size ? hr_begin_probe() : NULL;
 	if (!cx)
 		return;
 	if (hr_is_first_touch(cx, addr, size, probe->kind != HR_READ))
@@ -33,7 +17,7 @@ void hr_probe_access(const struct hr_probe *probe)
 	struct hr_context *cx = hr_current();
 	hr_enter(cx);
 	if (!cx->muted.any)
-		hr_record_probe(cx, probe, cx->scratch.args[0], size_of(probe));
+		hr_record_probe(cx, probe, cx->scratch.args[0], hr_size_of(probe));
 	hr_leave(cx);
 }
 
@@ -48,38 +32,7 @@ void hr_probe_idle(void)
 void hr_probe_range(const struct hr_probe *probe)
 {
 	const uint64_t *args = hr_current()->scratch.args;
-	record_range(probe, args[0], args[1]);
-}
-
-/* args: the first address, the distance from there to the end, and the shape of a struct hr_run. */
-void hr_probe_loop(const struct hr_probe *probe)
-{
-	const uint64_t *args = hr_current()->scratch.args;
-	int32_t step = (int32_t)args[2] >> 7;
-	uint64_t size = size_of(probe), stride = (uint64_t)(step < 0 ? -step : step) ?: size, distance = args[1];
-	struct hr_context *cx = (int64_t)distance > 0 ? begin() : NULL;
-	if (!cx)
-		return;
-	uint64_t steps = stride & (stride - 1) ? (distance - 1) / stride : (distance - 1) >> __builtin_ctzll(stride);
-	uint64_t span = steps * stride + size, lowest = step < 0 ? args[0] + size - span : args[0];
-	bool writes = probe->kind != HR_READ;
-	if (distance > HR_LONGEST_SWEEP || step < 0 || stride < size || stride > HR_GRANULE || stride & (stride - 1))
-		hr_is_new_run(cx, args[0], distance, (int32_t)args[2]);
-	if (stride > size && steps) {
-		if (hr_is_first_stride(cx, lowest, size, stride, steps + 1, writes))
-			hr_record_strided(cx, probe, lowest, stride, steps + 1);
-	} else if (hr_is_first_touch(cx, lowest, span, writes)) {
-		hr_record_probe(cx, probe, lowest, span);
-	}
-	hr_leave(cx);
-}
-
-/* The arguments of `walk`, with a stride too long for one record. */
-void hr_probe_leap(const struct hr_probe *probe)
-{
-	const uint64_t *args = hr_current()->scratch.args;
-	for (int64_t step = 0; step <= (int64_t)args[1] / (int64_t)args[3]; step++)
-		record_range(probe, args[0] + (uint64_t)step * args[3], size_of(probe));
+	hr_record_range(probe, args[0], args[1]);
 }
 
 static bool going_down(void) { return __builtin_ia32_readeflags_u64() & 0x400; }
@@ -88,16 +41,16 @@ static bool going_down(void) { return __builtin_ia32_readeflags_u64() & 0x400; }
 void hr_probe_string(const struct hr_probe *probe)
 {
 	const uint64_t *args = hr_current()->scratch.args;
-	uint64_t size = args[1] * size_of(probe);
-	record_range(probe, going_down() ? args[0] + size_of(probe) - size : args[0], size);
+	uint64_t size = args[1] * hr_size_of(probe);
+	hr_record_range(probe, going_down() ? args[0] + hr_size_of(probe) - size : args[0], size);
 }
 
 /* After a repeated comparison, which may have stopped early. args: the same. */
 void hr_probe_scanned(const struct hr_probe *probe)
 {
 	const struct hr_scratch *scratch = &hr_current()->scratch;
-	uint64_t size = (scratch->count - scratch->args[1]) * size_of(probe);
-	record_range(probe, going_down() ? scratch->args[0] + size_of(probe) : scratch->args[0] - size, size);
+	uint64_t size = (scratch->count - scratch->args[1]) * hr_size_of(probe);
+	hr_record_range(probe, going_down() ? scratch->args[0] + hr_size_of(probe) : scratch->args[0] - size, size);
 }
 
 /* How the lanes of a masked access lie, as the rewriter packs it. */
@@ -111,7 +64,7 @@ struct lanes {
 /* args: the base address, the mask and a struct lanes. The probe's size is one lane's. */
 void hr_probe_lanes(const struct hr_probe *probe)
 {
-	struct hr_context *cx = begin();
+	struct hr_context *cx = hr_begin_probe();
 	if (!cx)
 		return;
 	const struct hr_scratch *scratch = &cx->scratch;
@@ -120,19 +73,19 @@ void hr_probe_lanes(const struct hr_probe *probe)
 	for (int64_t lane = 0, enabled = 0; lane < lanes.count; lane++) {
 		if (!(scratch->args[1] >> lane & 1))
 			continue;
-		int64_t offset = (lanes.packed ? enabled++ : lane) * (int64_t)size_of(probe);
+		int64_t offset = (lanes.packed ? enabled++ : lane) * (int64_t)hr_size_of(probe);
 		if (lanes.index_size == 8)
 			offset = (int64_t)scratch->vector[lane] * lanes.scale;
 		else if (lanes.index_size == 4)
 			offset = (int64_t)(int32_t)(scratch->vector[lane / 2] >> lane % 2 * 32) * lanes.scale;
-		hr_record_probe(cx, probe, scratch->args[0] + offset, size_of(probe));
+		hr_record_probe(cx, probe, scratch->args[0] + offset, hr_size_of(probe));
 	}
 	hr_leave(cx);
 }
 
 static void record_atomic(const struct hr_probe *probe, uint8_t kind)
 {
-	struct hr_context *cx = begin();
+	struct hr_context *cx = hr_begin_probe();
 	if (!cx)
 		return;
 	hr_record_atomic(cx, probe, kind, cx->scratch.atomic);
@@ -151,7 +104,7 @@ void hr_probe_atomic_end(const struct hr_probe *probe) { record_atomic(probe, HR
 /* After a load that waits for another thread. args: the address. */
 void hr_probe_poll(const struct hr_probe *probe)
 {
-	struct hr_context *cx = begin();
+	struct hr_context *cx = hr_begin_probe();
 	if (!cx)
 		return;
 	hr_poll_flag(cx, probe, cx->scratch.args[0]);

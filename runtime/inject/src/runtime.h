@@ -151,6 +151,25 @@ struct __attribute__((packed)) hr_probe {
 	int32_t place;                       /* of the original instruction, from the nop's end */
 };
 
+/* Returns the context, busy, if accesses are being recorded. A forked child finds
+ * out that it is alone only on entering. */
+static inline struct hr_context *hr_begin_probe(void)
+{
+	struct hr_context *cx = hr_current();
+	if (cx->muted.any)
+		return NULL;
+	hr_enter(cx);
+	if (likely(!cx->muted.any))
+		return cx;
+	hr_leave(cx);
+	return NULL;
+}
+
+static inline uint64_t hr_size_of(const struct hr_probe *probe) { return probe->size_less_one + 1u; }
+
+/* probe.c */
+void hr_record_range(const struct hr_probe *probe, uint64_t addr, uint64_t size);
+
 /* These take a context that may be NULL or muted, and do their own hr_enter. */
 void hr_sync(struct hr_context *cx, const struct hr_via *via, const void *object, uint64_t arg);
 void hr_memory(struct hr_context *cx, const struct hr_via *via, const void *addr, uint64_t size, uint64_t extent);
