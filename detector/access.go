@@ -1,8 +1,12 @@
 package detector
 
-import "hardrace/internal/trace"
+import (
+	"unsafe"
 
-// maxVector is the size up to which whole words are quicker checked one by one.
+	"hardrace/internal/trace"
+)
+
+// maxVector is the size up to which cells are quicker checked than a block's mask.
 const maxVector = 32
 
 func (d *Detector) handleAccesses(id trace.ThreadID, batch []trace.Access) {
@@ -22,56 +26,86 @@ func (d *Detector) prepare(t *thread) {
 	}
 }
 
-// accessAll handles the usual case itself: an aligned scalar that is one cell.
 func (d *Detector) accessAll(t *thread, batch []trace.Access) {
+	for len(batch) > 0 {
+		d.currentSpan(t)
+		done := d.accessScalars(t, batch)
+		if done == len(batch) {
+			return
+		}
+		a := &batch[done]
+		d.access(t, d.cursorFor(t, a), d.shadow.cachedBlock(a.Addr), a)
+		batch = batch[done+1:]
+	}
+}
+
+// accessScalars handles the usual case, and counts the leading accesses that are
+// that: aligned, and one cell or two equal ones, whose past is seen at a glance to
+// be no rival. It calls nothing, so that all it needs stays in registers. It needs
+// the span of t.
+func (d *Detector) accessScalars(t *thread, batch []trace.Access) int {
+	const cellSize = wordSize
+	_, _ = d.stamps, t.stamp // tests for nil, once
 	for i := range batch {
 		a := &batch[i]
-		c := d.cursorAt(t, a.Site)
-		if c.site != a.Site {
-			c = d.cursorFor(t, a)
-		} else if c.stamp != t.stamp {
-			d.history.relabel(c, t, d.currentSpan(t))
+		addr, size := a.Addr, a.Size
+		c := d.cursorAt(t, a.Site, size)
+		if c.site != a.Site || c.size != size {
+			return i
 		}
-		addr, level := a.Addr, uint64(c.level)%levels
-		b := d.shadow.cachedBlock(addr)
-		if b == nil || a.Size != uint64(c.unit) || addr&(a.Size-1) != 0 ||
-			(b.words[level]&^b.atomics)&wordAt(addr) == 0 || b.visitors&t.bit == 0 {
-			d.access(t, c, b, a)
-			continue
+		if c.stamp != t.stamp {
+			index := t.labels.length
+			if index%tablePage == 0 {
+				return i
+			}
+			t.labels.length++
+			*t.labels.at(index) = label{c.source, t.span}
+			d.history.size++
+			c.setLabel(t, t.laneStart+labelID(index<<indexShift))
 		}
-		p := b.cellAt(level, addr%blockSize)
-		switch old := *p; {
-		case c.replaces(old, &t.view):
-			*p = old&c.keep | c.set
-		case old == c.before:
-			*p = c.after
+		region := d.shadow.recentAt(addr)
+		if region.key != addr/regionSize+1 {
+			return i
+		}
+		b := region.blockAt(addr)
+		scale := b.scale()
+		toLast := size*scale - cellSize // in the array
+		if toLast&^cellSize|addr&(size-1)|uint64(b.split|b.atomics)>>(addr/wordSize%64)&(size/wordSize|1) != 0 || !b.isFine() {
+			return i
+		}
+		b.visit(t)
+		first := unsafe.Add(unsafe.Pointer(b.cells), addr%blockSize*scale)
+		last := (*cell)(unsafe.Add(first, toLast))
+		past := *(*cell)(first)
+		switch {
+		case past != *last:
+			return i
+		case c.replaces(past, &t.view):
+			past = past&c.keep | c.set
+		case past == c.before:
+			past = c.after
 		default:
-			*p = d.update(t, c, old, addr, a.Size)
+			return i
 		}
+		*(*cell)(first), *last = past, past
 	}
+	return len(batch)
 }
 
 // access handles any access. If b is not nil, it is the first block.
 func (d *Detector) access(t *thread, c *cursor, b *block, a *trace.Access) {
 	if from, size := a.Addr%blockSize, a.Size; b != nil && a.Stride == 0 && size-1 < blockSize-from {
-		b.visit(t)
-		touched := wordsTouching(from, from+size)
-		if size <= maxVector && (from|size)%wordSize == 0 && touched&^(b.words[wordLevel]&^b.atomics) == 0 {
-			cells := b.cells(wordLevel, from, from+size)
-			for i, old := range cells { // as sweepWords does, without the call
-				switch {
-				case c.replaces(old, &t.view):
-					cells[i] = old&c.keep | c.set
-				case old == c.before:
-					cells[i] = c.after
-				default:
-					cells[i] = d.update(t, c, old, a.Addr+uint64(i)*wordSize, wordSize)
-				}
+		if touched := wordsTouching(from, from+size); b.atomics&touched == 0 {
+			b.visit(t)
+			switch {
+			case size == 1 && b.split&touched != 0:
+				p := &d.shadow.bytesAt(b, from)[from%wordSize]
+				*p = d.update(t, c, *p, a.Addr, 1)
+			case size <= maxVector && b.isFine() && b.aligns(from|size) && b.split&touched == 0:
+				d.sweepCells(t, c, b.run(from, from+size), a.Addr, b.level())
+			default:
+				d.sweepBlock(t, c, b, a.Addr, size)
 			}
-			return
-		}
-		if b.atomics&touched == 0 {
-			d.sweepBlock(t, c, b, a.Addr, size)
 			return
 		}
 	}
@@ -90,14 +124,13 @@ func (d *Detector) access(t *thread, c *cursor, b *block, a *trace.Access) {
 // accessAs gives an access a class other than its site's, and so its own label.
 func (d *Detector) accessAs(t *thread, kind class, site *trace.Site, at, end uint64) {
 	c := &d.atomicCursors[site.Serial%uint32(len(d.atomicCursors))]
-	d.history.aim(c, site, kind)
+	d.history.aim(c, site, kind, uint64(site.Size))
 	d.history.relabel(c, t, d.currentSpan(t))
-	b, level := d.shadow.cachedBlock(at), uint64(c.level)%levels
-	if size := end - at; b == nil || size != uint64(c.unit) || at&(size-1) != 0 || b.words[level]&wordAt(at) == 0 {
+	b, from, size := d.shadow.cachedBlock(at), at%blockSize, end-at
+	if b == nil || !b.isFine() || size-1 >= wordSize-from%wordSize || !b.aligns(from|size) || b.split&wordAt(from) != 0 {
 		d.sweep(t, c, at, end)
 		return
 	}
 	b.visit(t)
-	p := b.cellAt(level, at%blockSize)
-	*p = d.update(t, c, *p, at, end-at)
+	d.sweepCells(t, c, b.run(from, from+size), at, b.level())
 }

@@ -47,7 +47,7 @@ func (d *Detector) collect() {
 	h.size, c.slotDebt = c.survivors, 0
 	clear(h.readMemo[:])
 	clear(d.cursors[:])
-	clear(d.sizedCursors[:])
+	clear(h.locksetMemo[:])
 	clear(d.atomicCursors[:])
 
 	slots := d.threads.slots.all
@@ -56,7 +56,7 @@ func (d *Detector) collect() {
 		if t := slots[i].tenant; t != nil {
 			forgetLocksets(t.held)
 			t.view.reset(t.slot)
-			t.sinceTick = noLabelYet
+			t.sinceTick, t.bare = noLabelYet, 0
 			d.restamp(t)
 		}
 	}

@@ -1,17 +1,11 @@
 package detector
 
-import (
-	"math/bits"
-
-	"hardrace/internal/trace"
-)
+import "hardrace/internal/trace"
 
 const (
-	cursorCount     = 4096
-	sizedCursorBits = 10
-
-	// noUnit is no access's size.
-	noUnit = -1
+	cursorCount = 4096
+	// These keep the cursors of other slots and sizes away from those of neighbouring sites.
+	slotSpread, sizeSpread = 1567, 1129
 )
 
 // cursor applies one label to cells. It is valid while its thread has the same
@@ -25,40 +19,31 @@ type cursor struct {
 	// The last change that raised no race. Neighbours mostly share a past, and
 	// what a thread follows once it follows for good.
 	before, after cell
-	label         labelID
+	size          uint64 // its site's, or if that varies, the one that it serves
 	source        sourceID
-	// unit is the size of an access that is one cell at level, or noUnit.
-	unit          int32
 	class, rivals class
-	level         uint8
+	marks         uint8 // of its labels
 }
 
-// sizedCursor is for a site whose size varies, and serves one size.
-type sizedCursor struct {
-	cursor
-	size uint64
-}
+func (c *cursor) label() labelID { return labelID(c.set | c.set>>32) }
 
-// aim readies c for a site. It still needs a label, and has only its marks.
-func (h *history) aim(c *cursor, site *trace.Site, kind class) {
-	if c.site == site && c.class == kind {
+// aim readies c for a site. It still needs a label.
+func (h *history) aim(c *cursor, site *trace.Site, kind class, size uint64) {
+	if c.site == site && c.class == kind && c.size == size {
 		return
 	}
 	c.source = sourceID(h.sources.add())
-	*h.sources.at(uint32(c.source)) = source{site, kind}
+	s := h.sources.at(uint32(c.source))
+	s.site, s.class, s.size = site, kind, size
 	h.size++
-	c.site, c.class, c.rivals = site, kind, kind.rivals()
-	c.unit, c.level = noUnit, wordLevel
-	if size := site.Size; size <= wordSize && size&(size-1) == 0 && size != 0 {
-		c.unit, c.level = int32(size), uint8(bits.TrailingZeros8(size))
-	}
+	c.site, c.class, c.rivals, c.size = site, kind, kind.rivals(), size
 	var marks labelID
 	if kind&ordinary != 0 {
 		marks = ordinaryMark
 	} else if kind == atomicWrite {
 		marks = atomicWriteMark
 	}
-	c.label, c.keep = marks, 0
+	c.marks, c.keep = uint8(marks), 0
 	if kind&overwriting == 0 {
 		c.keep = makeCell(^labelID(0), readSet(allMarks&^marks))
 	}
@@ -75,39 +60,33 @@ func (h *history) relabel(c *cursor, t *thread, in spanID) {
 	*labels.at(index) = label{c.source, in}
 	h.size++
 
-	id := makeLabelID(lane, index) | c.label&allMarks
-	set := makeCell(0, readSet(id))
-	if c.class&overwriting != 0 {
-		set = makeCell(id, 0)
-	}
-	c.stamp, c.label, c.set, c.before, c.after = t.stamp, id, set, 0, set
+	c.setLabel(t, makeLabelID(lane, index))
 }
 
-// cursorAt keeps apart threads that run the same code.
-func (d *Detector) cursorAt(t *thread, site *trace.Site) *cursor {
-	return &d.cursors[(site.Serial+uint32(t.slot)*1567)%cursorCount]
+func (c *cursor) setLabel(t *thread, id labelID) {
+	set := cell(id|labelID(c.marks)) << (c.keep & 32) // among the reads, if it keeps the write
+	c.stamp, c.set, c.before, c.after = t.stamp, set, 0, set
+}
+
+// cursorAt keeps apart threads that run the same code, and the sizes of a site.
+func (d *Detector) cursorAt(t *thread, site *trace.Site, size uint64) *cursor {
+	return &d.cursors[(site.Serial+t.cursorBase+uint32(size)*sizeSpread)%cursorCount]
 }
 
 // cursorFor returns a valid cursor for an access that has its site's class.
 func (d *Detector) cursorFor(t *thread, a *trace.Access) *cursor {
-	site := a.Site
-	if site.Size != 0 {
-		c := d.cursorAt(t, site)
-		if c.site != site {
-			d.history.aim(c, site, classOf(site))
-		} else if c.stamp == t.stamp {
-			return c
-		}
-		d.history.relabel(c, t, d.currentSpan(t))
+	site, size := a.Site, uint64(a.Site.Size)
+	if size == 0 {
+		size = a.Size
+	}
+	c := d.cursorAt(t, site, size)
+	if c.site != site || c.size != size {
+		d.history.aim(c, site, classOf(site), size)
+	} else if c.stamp == t.stamp {
 		return c
 	}
-	c := &d.sizedCursors[(uint64(site.Serial)<<20+uint64(t.slot)<<52+a.Size)*hashFactor>>(64-sizedCursorBits)]
-	if c.site != site || c.stamp != t.stamp || c.size != a.Size {
-		c.size = a.Size
-		d.history.aim(&c.cursor, site, classOf(site))
-		d.history.relabel(&c.cursor, t, d.newSpan(t, a.Size))
-	}
-	return &c.cursor
+	d.history.relabel(c, t, d.currentSpan(t))
+	return c
 }
 
 // replaces reports whether the access can be seen at a glance to follow all of
@@ -121,6 +100,9 @@ func (c *cursor) replaces(old cell, v *view) bool {
 func (d *Detector) update(t *thread, c *cursor, old cell, addr, size uint64) cell {
 	if c.replaces(old, &t.view) {
 		c.before, c.after = old, old&c.keep|c.set
+		return c.after
+	}
+	if old == c.before {
 		return c.after
 	}
 	h := &d.history
@@ -148,6 +130,6 @@ func (d *Detector) check(t *thread, earlier labelID, c *cursor, addr, size uint6
 	if d.history.sourceOf(earlier).class&c.rivals == 0 || d.looseLocks && d.excludes(t, earlier, c, addr) {
 		return false
 	}
-	d.report(earlier, c.label, addr, size)
+	d.report(earlier, c.label(), addr, size)
 	return true
 }

@@ -20,6 +20,7 @@ const hashFactor = 0x9e3779b97f4a7c15
 
 // Detector is a trace.Sink. It is not safe for concurrent use.
 type Detector struct {
+	memory    slabs
 	shadow    shadow
 	history   history
 	collector collector
@@ -34,7 +35,6 @@ type Detector struct {
 
 	// cursors caches the current label of each site, by Site.Serial.
 	cursors       [cursorCount]cursor
-	sizedCursors  [1 << sizedCursorBits]sizedCursor
 	atomicCursors [256]cursor
 	elements      [64]trace.Access // of a strided access
 	// stamps counts the values that thread.stamp has had.
@@ -49,8 +49,8 @@ var _ trace.Sink = (*Detector)(nil)
 // New returns a detector that has seen nothing.
 func New() *Detector {
 	d := new(Detector)
-	d.shadow.init()
-	d.history.init()
+	d.shadow.init(&d.memory)
+	d.history.init(&d.memory)
 	d.limits.init()
 	d.threads.init()
 	return d
@@ -72,6 +72,10 @@ func (d *Detector) Findings() finding.Process {
 	}
 	return found
 }
+
+// Close gives back the memory of a detector that will not be used again. Its
+// findings stay valid.
+func (d *Detector) Close() { d.memory.release() }
 
 // Module implements trace.Sink.
 func (d *Detector) Module(module trace.Module) { d.modules = append(d.modules, module) }

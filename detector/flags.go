@@ -65,7 +65,7 @@ func (d *Detector) releaseLate(t *thread, o *syncObject) {
 	s := h.spanOf(store)
 	isReleased := s.time <= o.clock.at(s.slot)
 	if o.flag != nil && (!isReleased || o.flag.site == nil) {
-		*o.flag = polled{h.sourceOf(store).site, s.thread, s.slot, s.time}
+		*o.flag = polled{h.sourceOf(store).site, h.threadOf(s), s.slot, s.time}
 	}
 	if isReleased {
 		return

@@ -47,11 +47,17 @@ func (h *Hybrid) Findings() finding.Process {
 	return found
 }
 
+// Close is that of a Detector.
+func (h *Hybrid) Close() {
+	h.exact.Close()
+	h.loose.Close()
+}
+
 // excludes reports whether t holds a lock that keeps its access at addr apart
 // from an earlier one. If something is handed over, that lock orders after all.
 func (d *Detector) excludes(t *thread, earlier labelID, c *cursor, addr uint64) (excluded bool) {
 	h := &d.history
-	for id := h.spanOf(earlier).locks; id != 0; id = h.lockset(id).earlier {
+	for id := h.spanOf(earlier).locks; h.lockset(id).site != nil; id = h.lockset(id).earlier {
 		theirs := h.lockset(id)
 		for _, ours := range t.held {
 			if ours.addr == theirs.addr && (ours.site.Kind == trace.Lock || theirs.site.Kind == trace.Lock) {

@@ -1,7 +1,6 @@
 package detector
 
 import (
-	"hardrace/internal/finding"
 	"hardrace/internal/trace"
 )
 
@@ -51,6 +50,7 @@ type sourceID uint32
 // source is a site, and the class of its accesses.
 type source struct {
 	site  *trace.Site
+	size  uint64 // the site's, or if that varies, the access's
 	class class
 }
 
@@ -59,12 +59,9 @@ type spanID uint32
 
 // span is a stretch of one thread at one time and under one set of locks.
 type span struct {
-	time uint64
-	slot slot
-	// The rest is only for reports.
-	locks  locksetID
-	thread *finding.Thread
-	size   uint64 // of the access, for a site whose size varies
+	time  uint64
+	slot  slot
+	locks locksetID
 }
 
 // view holds, for each lane, a number below which a thread follows every label.
@@ -96,27 +93,22 @@ func (h *history) followsByClock(t *thread, id labelID) bool {
 	return true
 }
 
-// currentSpan is the span of t's accesses at sites of fixed size.
 func (d *Detector) currentSpan(t *thread) spanID {
 	if t.span == 0 {
-		t.span = d.newSpan(t, 0)
+		d.startSpan(t)
 	}
 	return t.span
 }
 
-func (d *Detector) newSpan(t *thread, size uint64) spanID {
+func (d *Detector) startSpan(t *thread) {
 	h := &d.history
-	var locks locksetID
-	if len(t.held) > 0 {
-		locks = h.locksetOf(t.held)
-	}
+	locks := h.locksetOf(t)
 	d.threads.slots.all[t.slot].lastAccess = t.time
 	if t.sinceTick == noLabelYet && t.slot < nearSlots {
 		t.sinceTick = makeLabelID(uint32(t.slot), h.lanes[t.slot].length)
 	}
-	id := spanID(h.spans.add())
-	s := h.span(id)
-	s.time, s.slot, s.locks, s.thread, s.size = t.time, t.slot, locks, t.origin, size
+	t.span = spanID(h.spans.add())
+	s := h.span(t.span)
+	s.time, s.slot, s.locks = t.time, t.slot, locks
 	h.size++
-	return id
 }

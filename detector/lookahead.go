@@ -1,7 +1,6 @@
 package detector
 
 import (
-	"math/bits"
 	"time"
 
 	"hardrace/internal/trace"
@@ -32,15 +31,8 @@ type lookahead struct {
 	steps         [backlogSteps]trace.Event
 	used, stepped int
 
-	targets [backlogAccesses]target
-	cells   [backlogAccesses]*cell
-	loaded  cell // keeps the loads from being optimised away
-}
-
-// target is where an access's last cell is likely to be.
-type target struct {
-	array **cell
-	index uint64
+	cells  [backlogAccesses]*cell
+	loaded cell // keeps the loads from being optimised away
 }
 
 // Accesses implements trace.Sink.
@@ -102,42 +94,29 @@ func (d *Detector) catchUp() {
 func (d *Detector) loadCells(batch []trace.Access) {
 	l := &d.lookahead
 	if l.untilTrial >= 0 {
-		l.load(d.findTargets(batch))
+		d.load(batch)
 		return
 	}
 	start := time.Now()
-	targets := d.findTargets(batch)
-	finding := time.Since(start)
-	l.load(targets)
-	// Loads that hit the cache take about as long as finding them.
-	l.on, l.untilTrial = time.Since(start) > 3*finding, trialInterval
+	d.load(batch)
+	cold := time.Since(start)
+	d.load(batch)
+	l.on, l.untilTrial = cold > 2*(time.Since(start)-cold), trialInterval
 }
 
-// findTargets touches no shadow memory. It guesses levels from alignment.
-func (d *Detector) findTargets(batch []trace.Access) []target {
-	targets, found := &d.lookahead.targets, uint(0)
-	for i := range batch[:min(len(batch), len(targets))] {
-		size := batch[i].Size
-		addr := batch[i].Addr + size - 1
-		if b := d.shadow.cachedBlock(addr); b != nil {
-			level := uint64(bits.TrailingZeros64((addr + 1) | size | wordSize))
-			targets[found%backlogAccesses] = target{b.array(level), addr % blockSize >> level}
+// load reads the blocks of a batch, and then the last cell of each access.
+func (d *Detector) load(batch []trace.Access) {
+	cells, found := &d.lookahead.cells, uint(0)
+	for i := range batch[:min(len(batch), len(cells))] {
+		addr := batch[i].Addr + batch[i].Size - 1
+		if b := d.shadow.cachedBlock(addr); b != nil && b.isFine() {
+			cells[found%backlogAccesses] = b.cellAt(addr % blockSize)
 			found++
 		}
 	}
-	return targets[:found]
-}
-
-func (l *lookahead) load(targets []target) {
-	cells := l.cells[:len(targets)]
-	for i, t := range targets {
-		cells[i] = *t.array
-	}
 	var loaded cell
-	for i, first := range cells {
-		if first != nil {
-			loaded |= *nthCell(first, targets[i].index)
-		}
+	for _, p := range cells[:found] {
+		loaded |= *p
 	}
-	l.loaded = loaded
+	d.lookahead.loaded = loaded
 }

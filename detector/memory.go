@@ -43,12 +43,13 @@ func (s *shadow) allocate(addr uint64, a allocation) {
 	from := addr % blockSize
 	to := min(from+(end-addr), blockSize)
 	b := s.block(addr)
-	s.resetBlock(b, from, to, from+1)
+	in := s.contentsAt(addr)
+	s.resetBlock(b, in, from, to, from+1)
 	s.reset(addr+(to-from), end)
-	if b.allocations == nil {
-		b.allocations = new(offsetMap[allocation])
+	if in.allocations == nil {
+		in.allocations = new(offsetMap[allocation])
 	}
-	if m := b.allocations; m.has(from) {
+	if m := in.allocations; m.has(from) {
 		m.items[m.rank(from)] = a
 	} else {
 		m.insert(from, a)
@@ -61,11 +62,14 @@ func (d *Detector) free(t *thread, site *trace.Site, addr, size uint64) {
 		d.shadow.reset(addr, addr+clampSize(addr, size))
 		return
 	}
-	b := d.shadow.existingBlock(addr)
-	if b == nil || b.allocations == nil || !b.allocations.has(addr%blockSize) {
+	if d.shadow.existingBlock(addr) == nil {
 		return
 	}
-	a := &b.allocations.items[b.allocations.rank(addr%blockSize)]
+	m := d.shadow.contentsAt(addr).allocations
+	if m == nil || !m.has(addr%blockSize) {
+		return
+	}
+	a := &m.items[m.rank(addr%blockSize)]
 	if a.freed || a.site.Kind != trace.Alloc { // the block is empty, and this is an earlier one
 		return
 	}
@@ -114,7 +118,7 @@ func (s *shadow) reset(start, end uint64) {
 		return
 	}
 	if from := start % regionSize; end-start < regionSize-from && s.cachedBlock(start) != nil {
-		s.resetBlocks(s.recentAt(start).blocks, from, from+(end-start))
+		s.resetBlocks(s.recentAt(start).parts, from, from+(end-start))
 		return
 	}
 	for key := range s.regionsWithin(start, end) {
@@ -129,29 +133,29 @@ func (s *shadow) resetRegion(r *region, base, start, end uint64) {
 		s.loadBlock(base)
 	}
 	if r.blocks != nil {
-		s.resetBlocks(r.blocks, from, to)
+		s.resetBlocks(r.parts, from, to)
 	}
 	if entire {
 		s.dropRegion(r, base)
 	}
 }
 
-func (s *shadow) resetBlocks(blocks *[regionBlocks]block, from, to uint64) {
+func (s *shadow) resetBlocks(of parts, from, to uint64) {
 	for at := from - from%blockSize; at < to; at += blockSize {
-		b := &blocks[at/blockSize]
-		if b.isFine() || b.whole != 0 || b.objects != nil || b.allocations != nil {
+		b, in := &of.blocks[at/blockSize], &of.contents[at/blockSize]
+		if b.isFine() || b.whole != 0 || *in != (contents{}) {
 			start := max(from, at) - at
-			s.resetBlock(b, start, min(to-at, blockSize), start)
+			s.resetBlock(b, in, start, min(to-at, blockSize), start)
 		}
 	}
 }
 
 // resetBlock keeps the allocations that start below keepBelow.
-func (s *shadow) resetBlock(b *block, from, to, keepBelow uint64) {
-	if b.objects != nil {
-		s.dropObjects(b, from, to)
+func (s *shadow) resetBlock(b *block, in *contents, from, to, keepBelow uint64) {
+	if in.objects != nil {
+		s.dropObjects(b, in.objects, from, to)
 	}
-	if m := b.allocations; m != nil {
+	if m := in.allocations; m != nil {
 		for offset := m.next(keepBelow, to); offset < to; offset = m.next(offset+1, to) {
 			m.remove(offset)
 		}
@@ -161,7 +165,7 @@ func (s *shadow) resetBlock(b *block, from, to, keepBelow uint64) {
 		b.visitors = 0
 	}
 	if to-keepBelow == blockSize {
-		b.objects, b.allocations = nil, nil
+		*in = contents{}
 	}
 }
 
@@ -170,7 +174,7 @@ func (s *shadow) resetBlock(b *block, from, to, keepBelow uint64) {
 func (s *shadow) allocationAt(addr uint64, evenIfFreed bool) *finding.Block {
 	keys := slices.Sorted(s.regionsWithin(addr-min(addr, s.largest), addr+1))
 	for _, key := range slices.Backward(keys) {
-		blocks := s.regions[key].blocks
+		blocks := s.regions[key].contents
 		for i := regionBlocks - 1; blocks != nil && i >= 0; i-- {
 			if found := blocks[i].allocationAt(key*regionSize+uint64(i)*blockSize, addr, evenIfFreed); found != nil {
 				return found
@@ -180,9 +184,9 @@ func (s *shadow) allocationAt(addr uint64, evenIfFreed bool) *finding.Block {
 	return nil
 }
 
-// allocationAt looks among those that start in b, whose address is base.
-func (b *block) allocationAt(base, addr uint64, evenIfFreed bool) *finding.Block {
-	m := b.allocations
+// allocationAt looks among those that start in the block at base.
+func (in *contents) allocationAt(base, addr uint64, evenIfFreed bool) *finding.Block {
+	m := in.allocations
 	if m == nil {
 		return nil
 	}

@@ -33,12 +33,13 @@ func (s *shadow) object(addr uint64) *syncObject {
 }
 
 func (s *shadow) loadObject(addr uint64) *syncObject {
-	b, offset := s.block(addr), addr%blockSize
-	if m := b.objects; m != nil && m.has(offset) {
+	s.block(addr)
+	in, offset := s.contentsAt(addr), addr%blockSize
+	if m := in.objects; m != nil && m.has(offset) {
 		return m.items[m.rank(offset)]
 	}
-	if b.objects == nil {
-		b.objects = new(offsetMap[*syncObject])
+	if in.objects == nil {
+		in.objects = new(offsetMap[*syncObject])
 	}
 	var o *syncObject
 	if len(s.spareObjects) > 0 {
@@ -47,7 +48,7 @@ func (s *shadow) loadObject(addr uint64) *syncObject {
 		o = &syncObject{fresh: true}
 	}
 	o.addr = addr
-	b.objects.insert(offset, o)
+	in.objects.insert(offset, o)
 	return o
 }
 
@@ -71,7 +72,7 @@ func (s *shadow) nextAtomic(at, end uint64) *syncObject {
 			continue
 		}
 		base := at - at%blockSize
-		if o := b.nextAtomic(at-base, min(end-base, blockSize)); o != nil {
+		if o := b.nextAtomic(s.contentsAt(at).objects, at-base, min(end-base, blockSize)); o != nil {
 			return o
 		}
 		at = base + blockSize
@@ -79,11 +80,10 @@ func (s *shadow) nextAtomic(at, end uint64) *syncObject {
 	return nil
 }
 
-func (b *block) nextAtomic(from, to uint64) *syncObject {
+func (b *block) nextAtomic(m *offsetMap[*syncObject], from, to uint64) *syncObject {
 	if b.atomics&wordsTouching(from, to) == 0 {
 		return nil
 	}
-	m := b.objects
 	for offset := m.next(from, to); offset < to; offset = m.next(offset+1, to) {
 		if o := m.items[m.rank(offset)]; o.atomic {
 			return o
@@ -93,19 +93,18 @@ func (b *block) nextAtomic(from, to uint64) *syncObject {
 }
 
 func (s *shadow) forgetObject(addr uint64) {
-	if b := s.existingBlock(addr); b != nil && b.objects != nil {
-		s.dropObjects(b, addr%blockSize, addr%blockSize+1)
+	if b := s.existingBlock(addr); b != nil && s.contentsAt(addr).objects != nil {
+		s.dropObjects(b, s.contentsAt(addr).objects, addr%blockSize, addr%blockSize+1)
 	}
 }
 
-func (s *shadow) dropObjects(b *block, from, to uint64) {
-	m := b.objects
+func (s *shadow) dropObjects(b *block, m *offsetMap[*syncObject], from, to uint64) {
 	for offset := m.next(from, to); offset < to; offset = m.next(offset+1, to) {
 		o := m.remove(offset)
 		s.recentObjectAt(o.addr).object = nil
 		if o.atomic {
 			s.atomics--
-			if word := offset &^ (wordSize - 1); b.nextAtomic(word, word+wordSize) == nil {
+			if word := offset &^ (wordSize - 1); b.nextAtomic(m, word, word+wordSize) == nil {
 				b.atomics &^= wordAt(offset)
 			}
 		}

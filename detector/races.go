@@ -97,9 +97,9 @@ func (d *Detector) report(earlier, later labelID, addr, size uint64) {
 }
 
 func (h *history) describe(made labelID) finding.Access {
-	site, s := h.sourceOf(made).site, h.spanOf(made)
-	access := finding.Access{Site: site, Size: cmp.Or(uint64(site.Size), s.size), Thread: *s.thread}
-	for id := s.locks; id != 0; id = h.lockset(id).earlier {
+	from, s := h.sourceOf(made), h.spanOf(made)
+	access := finding.Access{Site: from.site, Size: from.size, Thread: *h.threadOf(s)}
+	for id := s.locks; h.lockset(id).site != nil; id = h.lockset(id).earlier {
 		set := h.lockset(id)
 		// Of a recursive lock's holds, the first stands for all.
 		access.Locks = slices.DeleteFunc(access.Locks, func(later finding.Lock) bool { return later.Addr == set.addr })

@@ -59,7 +59,7 @@ func (h *history) push(set readSet, id labelID, room uint32) readSet {
 // supersedes reports whether whatever races with an earlier read must also race
 // with the one that t makes now.
 func (h *history) supersedes(t *thread, c *cursor, earlier labelID) bool {
-	return earlier&allMarks&^c.label == 0 && h.follows(t, earlier)
+	return earlier&allMarks&^c.label() == 0 && h.follows(t, earlier)
 }
 
 // standsFor reports whether an earlier read races with all that the one which t
@@ -78,11 +78,11 @@ func (h *history) standsFor(earlier labelID, t *thread, c *cursor) bool {
 // addRead returns set with the current access of t in it.
 func (h *history) addRead(t *thread, set readSet, c *cursor) readSet {
 	if set == 0 {
-		return readSet(c.label)
+		return readSet(c.label())
 	}
-	memo := &h.readMemo[(uint64(set)<<32|uint64(c.label))*hashFactor>>(64-readMemoBits)]
-	if memo.before != set || memo.added != c.label {
-		*memo = readMemo{before: set, added: c.label, after: h.extend(t, set, c)}
+	memo := &h.readMemo[(uint64(set)<<32|uint64(c.label()))*hashFactor>>(64-readMemoBits)]
+	if memo.before != set || memo.added != c.label() {
+		*memo = readMemo{before: set, added: c.label(), after: h.extend(t, set, c)}
 	}
 	return memo.after
 }
@@ -94,7 +94,7 @@ func (h *history) extend(t *thread, set readSet, c *cursor) readSet {
 	}
 	if rest >= readList {
 		if room := h.node(set).room; room > 0 {
-			return h.push(set, c.label, room-1)
+			return h.push(set, c.label(), room-1)
 		}
 		return h.prune(t, set, c)
 	}
@@ -109,7 +109,7 @@ func (h *history) extend(t *thread, set readSet, c *cursor) readSet {
 	if !h.supersedes(t, c, newest) {
 		rest = h.push(rest, newest, 0)
 	}
-	return h.push(rest, c.label, 0)
+	return h.push(rest, c.label(), 0)
 }
 
 // prune is extend, leaving out every read that a later one supersedes.
@@ -144,7 +144,7 @@ func (h *history) prune(t *thread, set readSet, c *cursor) readSet {
 	if len(p.kept) >= shortList {
 		room = uint32(len(p.kept))
 	}
-	return h.push(pruned, c.label, room)
+	return h.push(pruned, c.label(), room)
 }
 
 func (h *history) slotOf(id labelID) slot {

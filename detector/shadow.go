@@ -10,7 +10,7 @@ const (
 
 	// The memory of a region and of its blocks, counted in cells.
 	regionCells = 8
-	blocksCells = int(unsafe.Sizeof([regionBlocks]block{}) / unsafe.Sizeof(cell(0)))
+	blocksCells = int((unsafe.Sizeof([regionBlocks]block{}) + unsafe.Sizeof([regionBlocks]contents{})) / unsafe.Sizeof(cell(0)))
 
 	// addressLimit keeps the end of any range, rounded up, from overflowing.
 	addressLimit = 1 << 63
@@ -26,20 +26,39 @@ type shadow struct {
 	recent  [1 << recentRegionBits]recentRegion // in front of regions
 	largest uint64                              // size of any allocation so far
 
-	spareBlocks []*[regionBlocks]block
+	spareParts []parts
 }
 
 type recentRegion struct {
-	key    uint64 // address / regionSize + 1, so that 0 is none
-	blocks *[regionBlocks]block
+	key uint64 // address / regionSize + 1, so that 0 is none
+	parts
 }
 
 type region struct {
-	blocks *[regionBlocks]block
-	whole  cell // the past of every byte, while blocks is nil
+	parts
+	whole cell // the past of every byte, while blocks is nil
 }
 
-func (s *shadow) init() { s.regions = map[uint64]*region{} }
+// parts are those of a region that is divided into blocks.
+type parts struct {
+	blocks   *[regionBlocks]block
+	contents *[regionBlocks]contents
+}
+
+// blockAt does not index, which would test for nil by loading the first block: a cache miss.
+func (p *parts) blockAt(addr uint64) *block {
+	return (*block)(unsafe.Add(unsafe.Pointer(p.blocks), addr/blockSize%regionBlocks*uint64(unsafe.Sizeof(block{}))))
+}
+
+// contents are the things that start in a block.
+type contents struct {
+	objects     *offsetMap[*syncObject]
+	allocations *offsetMap[allocation]
+}
+
+func (s *shadow) init(memory *slabs) {
+	s.regions, s.memory, s.splitWords.memory = map[uint64]*region{}, memory, memory
+}
 
 func (s *shadow) recentAt(addr uint64) *recentRegion {
 	// Arenas and stacks lie at round distances, so fold the high bits in.
@@ -50,10 +69,14 @@ func (s *shadow) recentAt(addr uint64) *recentRegion {
 // cachedBlock returns nil unless the block's region was used lately.
 func (s *shadow) cachedBlock(addr uint64) *block {
 	if r := s.recentAt(addr); r.key == addr/regionSize+1 {
-		// Indexing would test for nil by loading the first block: a cache miss.
-		return (*block)(unsafe.Add(unsafe.Pointer(r.blocks), addr/blockSize%regionBlocks*uint64(unsafe.Sizeof(block{}))))
+		return r.blockAt(addr)
 	}
 	return nil
+}
+
+// contentsAt needs a block that has just been looked up.
+func (s *shadow) contentsAt(addr uint64) *contents {
+	return &s.recentAt(addr).contents[addr/blockSize%regionBlocks]
 }
 
 // existingBlock returns nil if the block's region is not divided into blocks.
@@ -87,7 +110,7 @@ func (s *shadow) block(addr uint64) *block {
 func (s *shadow) loadBlock(addr uint64) *block {
 	r := s.region(addr)
 	if r.blocks == nil {
-		r.blocks = s.takeBlocks()
+		r.parts = s.takeParts()
 		s.cells += blocksCells
 		if r.whole != 0 {
 			for i := range r.blocks {
@@ -96,15 +119,17 @@ func (s *shadow) loadBlock(addr uint64) *block {
 			r.whole = 0
 		}
 	}
-	*s.recentAt(addr) = recentRegion{key: addr/regionSize + 1, blocks: r.blocks}
+	*s.recentAt(addr) = recentRegion{key: addr/regionSize + 1, parts: r.parts}
 	return &r.blocks[addr/blockSize%regionBlocks]
 }
 
-func (s *shadow) takeBlocks() *[regionBlocks]block {
-	if len(s.spareBlocks) > 0 {
-		return pop(&s.spareBlocks)
+func (s *shadow) takeParts() parts {
+	if last := len(s.spareParts) - 1; last >= 0 {
+		taken := s.spareParts[last]
+		s.spareParts = s.spareParts[:last]
+		return taken
 	}
-	return new([regionBlocks]block)
+	return parts{(*[regionBlocks]block)(s.memory.take(unsafe.Sizeof([regionBlocks]block{}))), new([regionBlocks]contents)}
 }
 
 // dropRegion needs a region whose blocks hold nothing.
@@ -113,7 +138,7 @@ func (s *shadow) dropRegion(r *region, base uint64) {
 	s.cells -= regionCells
 	if r.blocks != nil {
 		s.cells -= blocksCells
-		s.spareBlocks = append(s.spareBlocks, r.blocks)
+		s.spareParts = append(s.spareParts, r.parts)
 	}
 	if recent := s.recentAt(base); recent.blocks == r.blocks {
 		*recent = recentRegion{}
@@ -130,7 +155,7 @@ func (s *shadow) allCells(yield func([]cell) bool) {
 			continue
 		}
 		for i := range r.blocks {
-			if !r.blocks[i].allCells(yield) {
+			if !s.allCellsOf(&r.blocks[i], yield) {
 				return
 			}
 		}
@@ -138,10 +163,15 @@ func (s *shadow) allCells(yield func([]cell) bool) {
 }
 
 // pastOf returns the cell of one byte.
-func (s *shadow) pastOf(addr uint64) cell {
-	b, offset := s.block(addr), addr%blockSize
-	if b.isFine() {
-		return *b.cellAt(b.levelAt(offset), offset)
+func (s *shadow) pastOf(addr uint64) cell { return s.cellOf(s.block(addr), addr%blockSize) }
+
+// isUntouched reports whether no byte of the word at addr has a past.
+func (s *shadow) isUntouched(addr uint64) bool {
+	b := s.block(addr)
+	for i := range uint64(wordSize) {
+		if s.cellOf(b, addr%blockSize+i) != 0 {
+			return false
+		}
 	}
-	return b.whole
+	return true
 }

@@ -66,6 +66,7 @@ func (s *slots) occupy(t *thread, taken slot) {
 	s.all[taken].tenant, s.all[taken].latest = t, t
 	t.slot, t.time = taken, s.all[taken].time+1
 	t.bit, t.sinceTick = 1<<min(taken, 63), noLabelYet
+	t.cursorBase, t.bare = uint32(taken)*slotSpread, 0
 	t.view.reset(taken)
 	t.learnt++
 }

@@ -1,12 +1,14 @@
 package detector
 
+import "unsafe"
+
 const (
 	tablePageBits = 10
 	tablePage     = 1 << tablePageBits
 )
 
 type entry interface {
-	label | source | span | lockset | readNode
+	label | source | span | lockset | readNode | wordCells
 }
 
 // table is a list that grows without moving its entries.
@@ -15,6 +17,8 @@ type table[T entry] struct {
 	length uint32
 	// spare is where tables leave pages for each other.
 	spare *[]*[tablePage]T
+	// memory, if set, is where pages come from. Entries then may hold no pointer.
+	memory *slabs
 }
 
 func (t *table[T]) at(i uint32) *T { return &t.pages[i>>tablePageBits][i%tablePage] }
@@ -33,9 +37,12 @@ func (t *table[T]) grow() {
 	if t.spare == nil {
 		t.spare = new([]*[tablePage]T)
 	}
-	if len(*t.spare) > 0 {
+	switch {
+	case len(*t.spare) > 0:
 		t.pages = append(t.pages, pop(t.spare))
-	} else {
+	case t.memory != nil:
+		t.pages = append(t.pages, (*[tablePage]T)(t.memory.take(unsafe.Sizeof([tablePage]T{}))))
+	default:
 		t.pages = append(t.pages, new([tablePage]T))
 	}
 }

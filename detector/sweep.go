@@ -1,10 +1,7 @@
 package detector
 
-import "math/bits"
-
-// shortAccess is the size up to which an access is taken to be typical of its
-// block, and sets the level of all its words.
-const shortAccess = 16
+// shortRun is the count of cells up to which it does not pay to look for equal ones.
+const shortRun = 16
 
 // sweep applies c to the bytes from at up to end.
 func (d *Detector) sweep(t *thread, c *cursor, at, end uint64) {
@@ -60,61 +57,77 @@ func (d *Detector) sweepBlock(t *thread, c *cursor, b *block, addr, size uint64)
 	if b.isRepeat(t, c, touched, wordsCovered(from, to)) {
 		return
 	}
-	if !b.isFine() {
-		if size == blockSize {
-			b.whole = d.update(t, c, b.whole, addr, blockSize)
-			return
-		}
-		level := uint64(wordLevel)
-		if size <= shortAccess {
-			level = min(uint64(bits.TrailingZeros64(from|to)), uint64(c.level))
-		}
-		d.shadow.refine(b, level)
+	if !b.isFine() && size == blockSize {
+		b.whole = d.update(t, c, b.whole, addr, blockSize)
+		return
 	}
-	level := b.levelAt(from)
-	if size == uint64(c.unit) && from&(size-1) == 0 && level != uint64(c.level) {
-		d.shadow.move(b, from, uint64(c.level))
-		level = b.levelAt(from)
+	if !b.isFine() || !b.aligns(from|to) {
+		d.shadow.fitAccess(b, from, to, c.site.Size)
 	}
-	if touched&^b.words[level%levels] == 0 && (from|to)&(1<<level-1) == 0 {
-		d.sweepCells(t, c, b.cells(level, from, to), addr, level)
+	if touched&b.split == 0 {
+		d.sweepCells(t, c, b.run(from, to), addr, b.level())
 	} else {
-		d.shadow.cut(b, from)
-		d.shadow.cut(b, to)
 		d.sweepWords(t, c, b, touched, addr, addr+size)
 	}
-	if size == blockSize {
-		if past, common := b.commonPast(); common {
-			d.shadow.coarsen(b, past)
-		}
+	if size == blockSize && b.isUniform() {
+		d.shadow.coarsen(b, *b.cells)
+	}
+}
+
+// fitAccess is fit for any block, and an access whose elements have unit bytes.
+// Half words are so common that the first one sets the level of its block.
+func (p *cellPool) fitAccess(b *block, from, to uint64, unit uint8) {
+	level := uint64(wordLevel)
+	if unit == wordSize/2 && (from|to)%wordSize == wordSize/2 {
+		level--
+	}
+	if !b.isFine() {
+		p.refine(b, level)
+	} else if level < b.level() {
+		p.deepen(b, level)
+	}
+	if !b.aligns(from | to) {
+		p.fit(b, from, to)
 	}
 }
 
 // sweepWords applies c to some words of a fine block, as far as they lie from
 // at up to end. Both must be in the block or at its end, and between cells.
 func (d *Detector) sweepWords(t *thread, c *cursor, b *block, words wordSet, at, end uint64) {
-	base := at - at%blockSize
-	for rest := words & b.words[wordLevel]; rest != 0; rest &= rest - 1 {
-		offset := rest.first()
-		switch p := b.cellAt(wordLevel, offset); {
-		case c.replaces(*p, &t.view):
-			*p = *p&c.keep | c.set
-		case *p == c.before:
-			*p = c.after
-		default:
-			*p = d.update(t, c, *p, base+offset, wordSize)
+	base, level := at-at%blockSize, b.level()
+	for rest := words &^ b.split; rest != 0; {
+		var from, to uint64
+		from, to, rest = rest.firstRun()
+		for from, to = max(from, at-base), min(to, end-base); from < to; from += 1 << level {
+			switch p := b.cellAt(from); {
+			case c.replaces(*p, &t.view):
+				*p = *p&c.keep | c.set
+			case *p == c.before:
+				*p = c.after
+			default:
+				*p = d.update(t, c, *p, base+from, 1<<level)
+			}
 		}
 	}
-	for rest := words &^ b.words[wordLevel]; rest != 0; rest &= rest - 1 {
-		offset := rest.first()
-		level, from, to := b.levelAt(offset), max(offset, at-base), min(offset+wordSize, end-base)
-		d.sweepCells(t, c, b.cells(level, from, to), base+from, level)
+	for rest := words & b.split; rest != 0; rest &= rest - 1 {
+		start := rest.first()
+		from, to := max(start, at-base), min(start+wordSize, end-base)
+		d.sweepCells(t, c, d.shadow.bytesAt(b, start)[from-start:to-start], base+from, 0)
+		if b.aligns(from | to) {
+			d.shadow.join(b, start)
+		}
 	}
 }
 
 // sweepCells applies c to cells of one level, the first of which is that of addr.
 func (d *Detector) sweepCells(t *thread, c *cursor, cells []cell, addr, level uint64) {
-	for i := 0; i < len(cells); i++ {
+	i := 0
+	if len(cells) <= shortRun {
+		for view := &t.view; i < len(cells) && c.replaces(cells[i], view); i++ {
+			cells[i] = cells[i]&c.keep | c.set
+		}
+	}
+	for ; i < len(cells); i++ {
 		if i += replaceRun(cells[i:], c.before, c.after); i == len(cells) {
 			return
 		}

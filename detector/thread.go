@@ -10,7 +10,11 @@ type thread struct {
 	// slot is taken at the first access, when the thread knows the most.
 	slot slot
 	bit  slotSet // of slot
-	time uint64  // in its own slot; clock may be behind there
+	// labels is the lane of slot, and laneStart the first number in it.
+	labels     *table[label]
+	laneStart  labelID
+	cursorBase uint32 // of slot
+	time       uint64 // in its own slot; clock may be behind there
 	// stamp changes whenever the thread needs new labels. No two threads ever
 	// have the same.
 	stamp uint64
@@ -24,6 +28,7 @@ type thread struct {
 	serial uint64
 	origin *finding.Thread
 	held   []heldLock
+	bare   locksetID     // its set with no lock, or 0 if no label has needed that
 	round  *barrierRound // the one it waits in
 
 	// blocks has the latest heap blocks that it has allocated since it last released, as a ring.
@@ -160,4 +165,6 @@ func (d *Detector) assignSlot(t *thread) {
 		taken = slots.add()
 	}
 	slots.occupy(t, taken)
+	lane := min(uint32(taken), commonLane)
+	t.labels, t.laneStart = &d.history.lanes[lane], makeLabelID(lane, 0)
 }

@@ -107,8 +107,8 @@ func (x extent) holds(addr uint64) bool { return x.start <= addr && addr < x.end
 
 // objectAt knows a heap block by a pointer to its start, or to near there.
 func (s *shadow) objectAt(pointer uint64) (object extent, isBlock bool) {
-	if b := s.existingBlock(pointer); b != nil {
-		if found := b.allocationAt(pointer-pointer%blockSize, pointer, false); found != nil && found.Site.Kind == trace.Alloc &&
+	if s.existingBlock(pointer) != nil {
+		if found := s.contentsAt(pointer).allocationAt(pointer-pointer%blockSize, pointer, false); found != nil && found.Site.Kind == trace.Alloc &&
 			(found.Addr == pointer || found.Size <= looseExtent) {
 			return extent{start: found.Addr, end: found.Addr + found.Size}, true
 		}
@@ -120,7 +120,7 @@ func (s *shadow) objectAt(pointer uint64) (object extent, isBlock bool) {
 // recorded. A receiver's access meets the mark, and so shows that it followed the pointer.
 func (d *Detector) markUntouched(t *thread, site *trace.Site, object extent) {
 	for at := object.start; at%wordSize == 0 && at < min(object.end, object.start+looseExtent); at += wordSize {
-		if b := d.shadow.block(at); d.shadow.pastOf(at) == 0 && (!b.isFine() || b.levelAt(at%blockSize) == wordLevel) {
+		if d.shadow.isUntouched(at) {
 			d.accessAs(t, plainWrite, site, at, at+wordSize)
 		}
 	}
@@ -203,7 +203,7 @@ func isPointerMove(site *trace.Site, kind trace.Kind) bool {
 func (d *Detector) isTransferred(earlier, later labelID, addr uint64) bool {
 	h, ts := &d.history, &d.transfers
 	first := h.sourceOf(earlier).site
-	if receiver := d.threads.byID[h.spanOf(later).thread.ID]; len(ts.readings) > 0 && receiver != nil &&
+	if receiver := d.threads.byID[h.threadOf(h.spanOf(later)).ID]; len(ts.readings) > 0 && receiver != nil &&
 		ts.orders(h.spanOf(earlier), receiver, addr, ts.offers+1, maxRelays) || first.Kind == trace.Offer {
 		return true
 	}
@@ -212,7 +212,7 @@ func (d *Detector) isTransferred(earlier, later labelID, addr uint64) bool {
 			if ts.readings == nil || len(ts.readings) == maxReadings {
 				ts.readings = map[reading]bool{}
 			}
-			ts.readings[reading{addr, h.spanOf(pair[1]).thread.ID}] = true
+			ts.readings[reading{addr, h.threadOf(h.spanOf(pair[1])).ID}] = true
 		}
 	}
 	return false

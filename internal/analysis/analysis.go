@@ -22,11 +22,9 @@ type Collector struct {
 // Open returns the consumer for one more process.
 func (c *Collector) Open() decoder.Consumer {
 	if c.Lockset {
-		hybrid := detector.NewHybrid()
-		return &process{hybrid, hybrid.Findings, c}
+		return &process{detector.NewHybrid(), c}
 	}
-	exact := detector.New()
-	return &process{exact, exact.Findings, c}
+	return &process{detector.New(), c}
 }
 
 // OfRun returns the findings of a program that is known to have run, so that
@@ -42,14 +40,20 @@ func (c *Collector) OfRun() []finding.Process {
 	return []finding.Process{{Losses: []trace.Loss{{Reason: reason}}}}
 }
 
-type process struct {
+type finder interface {
 	trace.Sink
-	findings  func() finding.Process
+	Findings() finding.Process
+	Close()
+}
+
+type process struct {
+	finder
 	collector *Collector
 }
 
 func (p *process) Finish(outcome decoder.Outcome) {
-	found := p.findings()
+	found := p.Findings()
+	p.Close()
 	found.PID, found.Losses = outcome.PID, append(found.Losses, outcome.Losses...)
 	p.collector.Processes = append(p.collector.Processes, found)
 }
