@@ -228,6 +228,10 @@ func (p *process) passTicket(s *stream) bool {
 		return true
 	case trace.Begin:
 		s.thread = trace.ThreadID(addr)
+	case trace.AtomicBegin:
+		if argument == 1 {
+			p.deliverContenders(st, s, addr)
+		}
 	case trace.AtomicEnd:
 		p.deliverContenders(st, s, addr)
 	case trace.Read:

@@ -57,9 +57,12 @@ func mayBeAtomicMove(site *trace.Site) bool {
 
 // beginAtomic checks the access before the release, so that whoever acquires
 // the object follows the access too.
-func (d *Detector) beginAtomic(t *thread, addr uint64, site *trace.Site) {
-	d.prepare(t)
+func (d *Detector) beginAtomic(t *thread, addr uint64, site *trace.Site, acquires bool) {
 	o := d.shadow.atomicObject(addr)
+	if acquires {
+		t.acquire(o)
+	}
+	d.prepare(t)
 	d.accessAs(t, atomicWrite, site, addr, addr+clampSize(addr, uint64(site.Size)))
 	d.release(t, o)
 }

@@ -89,7 +89,7 @@ func (d *Detector) handleEvent(e trace.Event) {
 	case trace.Read, trace.Write, trace.Update:
 		d.move(t, e)
 	case trace.AtomicBegin:
-		d.beginAtomic(t, e.Addr, e.Site)
+		d.beginAtomic(t, e.Addr, e.Site, e.Arg == 1)
 	case trace.AtomicEnd, trace.Acquire:
 		t.acquire(d.shadow.object(e.Addr))
 	case trace.Release:

@@ -192,8 +192,11 @@ func (p *program) synchronise(a *actor) {
 	default:
 		if p.atomics {
 			addr := dataStart + 4*(1+p.Uint64N(min(p.window/4, 6)))
-			p.sink.Event(trace.Event{Thread: a.id, Site: p.at(trace.AtomicBegin, 4, 0), Addr: addr})
-			a.resume = &trace.Event{Thread: a.id, Site: p.at(trace.AtomicEnd, 4, 0), Addr: addr}
+			acquires := p.Uint64N(2)
+			p.sink.Event(trace.Event{Thread: a.id, Site: p.at(trace.AtomicBegin, 4, 0), Addr: addr, Arg: acquires})
+			if acquires == 0 || p.one(2) {
+				a.resume = &trace.Event{Thread: a.id, Site: p.at(trace.AtomicEnd, 4, 0), Addr: addr}
+			}
 		}
 	}
 }

@@ -193,6 +193,9 @@ func (w *twin) synchronise(e trace.Event, clock twinClock, o *twinObject) {
 	switch e.Site.Kind {
 	case trace.AtomicBegin:
 		o.atomic = true
+		if e.Arg == 1 {
+			clock.join(o.clock)
+		}
 		w.touch(id, atomicWrite, e.Site, e.Addr, uint64(e.Site.Size))
 		w.release(id, o.clock)
 	case trace.Release:

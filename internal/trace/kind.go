@@ -10,7 +10,7 @@ const (
 	Write              // plain access
 	Update             // plain read and write by one instruction with no lock prefix
 
-	AtomicBegin // just before a locked instruction on Site.Size bytes: a release
+	AtomicBegin // just before a locked instruction on Site.Size bytes: a release, after an acquire if Arg is 1
 	AtomicEnd   // just after it: an acquire
 
 	Lock     // a mutex, spinlock or rwlock is now held exclusively
