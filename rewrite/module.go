@@ -91,9 +91,7 @@ func (m *module) survey(result *Result) error {
 		}
 		for _, edge := range plan.Edges {
 			for _, step := range edge.Steps {
-				if step.Kind != vsa.Save {
-					role.probes++
-				}
+				role.probes += step.Records()
 			}
 		}
 	}

@@ -92,6 +92,13 @@ func (e *emitter) sendAccesses(live x86.RegSet, address x86.Mem, members []membe
 }
 
 func (e *emitter) sendStep(live x86.RegSet, step vsa.Step) {
+	if step.Nest != nil {
+		// The processor is sent each run as it ends.
+		if step.Kind == vsa.Hold {
+			e.eachStep(live, step.Nest.Steps, e.sendStep)
+		}
+		return
+	}
 	send := func(value vsa.Value, stillNeeded x86.RegSet, site trace.WriteSite) {
 		e.evaluate(live|stillNeeded, value, func(_ *loan, reg x86.Reg) { e.send(reg, site) })
 	}

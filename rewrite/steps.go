@@ -25,6 +25,9 @@ func (e *emitter) edge(from, to int32) vsa.Edge {
 func registersOf(steps []vsa.Step) (regs x86.RegSet) {
 	for _, step := range steps {
 		regs |= registersOfValue(step.First) | registersOfValue(step.End) | registersOfValue(step.By)
+		if step.Kind == vsa.Hold {
+			regs |= registersOf(step.Nest.Steps)
+		}
 	}
 	return regs
 }
@@ -40,32 +43,48 @@ func registersOfValue(value vsa.Value) (regs x86.RegSet) {
 
 // takeSteps does the plan's work on the way from one block to another.
 func (e *emitter) takeSteps(from, to int32) {
-	steps := e.edge(from, to).Steps
-	for i, step := range steps {
-		live := e.live.Before[e.f.Blocks[to].First] | registersOf(steps[i+1:])
-		if step.Kind == vsa.Save {
-			e.evaluate(live, step.First, func(_ *loan, value x86.Reg) { e.RegMem(x86.MovTo, 8, value, e.slot(step.Slot)) })
-		} else {
-			e.either(func() { e.sendStep(live, step) }, func() { e.recordStep(live, step) })
-		}
+	if e.plain {
+		return
 	}
+	live := e.live.Before[e.f.Blocks[to].First]
+	e.eachStep(live, e.edge(from, to).Steps, func(live x86.RegSet, step vsa.Step) {
+		e.either(func() { e.sendStep(live, step) }, func() { e.recordStep(live, step) })
+	})
 	if e.crossesLoopBorder(from, to) {
 		role := trace.LoopLeft
 		if e.open[to] {
 			role = trace.LoopEntered
 		}
-		e.either(func() { e.send(x86.RSP, trace.WriteSite{Role: role}) }, func() { e.sayIfInLoop(e.live.Before[e.f.Blocks[to].First], e.open[to]) })
+		e.either(func() { e.send(x86.RSP, trace.WriteSite{Role: role}) }, func() { e.sayIfInLoop(live, e.open[to]) })
+	}
+}
+
+// eachStep takes each Save itself, and leaves the other steps to take.
+func (e *emitter) eachStep(liveAfter x86.RegSet, steps []vsa.Step, take func(x86.RegSet, vsa.Step)) {
+	for i, step := range steps {
+		if live := liveAfter | registersOf(steps[i+1:]); step.Kind == vsa.Save {
+			e.evaluate(live, step.First, func(_ *loan, value x86.Reg) { e.RegMem(x86.MovTo, 8, value, e.slot(step.Slot)) })
+		} else {
+			take(live, step)
+		}
 	}
 }
 
 func (e *emitter) recordStep(live x86.RegSet, step vsa.Step) {
-	if isRange(step) {
+	switch step.Kind {
+	case vsa.Touch:
+		e.evaluate(live, step.First, func(l *loan, value x86.Reg) {
+			e.filter(l, x86.At(value, 0), []member{{touch: touchOf(&e.f.Insts[step.Inst])}})
+		})
+	case vsa.Hold:
+		e.holdRun(live, step.Nest)
+	case vsa.Empty:
+		e.emptyNest(live, step.Nest)
+	case vsa.Flush:
+		e.flushNest(live, step.Nest)
+	default:
 		e.takeRange(live, step)
-		return
 	}
-	e.evaluate(live, step.First, func(l *loan, value x86.Reg) {
-		e.filter(l, x86.At(value, 0), []member{{touch: touchOf(&e.f.Insts[step.Inst])}})
-	})
 }
 
 func (e *emitter) slot(slot uint8) x86.Mem { return context(e.layout.Loops + 8*int64(slot)) }
@@ -99,6 +118,8 @@ func (e *emitter) compute(regs *scratchRegs, index int, value vsa.Value) {
 			e.loadTerm(l, sum, term)
 		case isRegister && term.Reg != x86.RSP && isIndexScale(term.Scale):
 			add(x86.Mem{Base: sum, Index: l.reg(term.Reg), Scale: uint8(term.Scale)})
+		case term.Source == vsa.InSlot && term.Extend == vsa.Whole && term.Scale == -1:
+			e.RegMem(x86.Sub, 8, sum, e.slot(term.Slot))
 		default:
 			e.loadTerm(l, regs.get(index+1), term)
 			add(x86.Mem{Base: sum, Index: regs.get(index + 1), Scale: 1})

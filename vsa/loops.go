@@ -35,6 +35,15 @@ type loopWork struct {
 	entering         map[cfg.Edge][]Step
 	leaving          map[cfg.Edge][]Step
 	opens            map[cfg.Edge]int32
+	works            []*loopWork // by loop
+	reserved         int         // slots that its sweeps may need
+
+	// swept is the accesses that have ranges, in the order of those. On the first
+	// exit, their steps start at firstRange.
+	swept      []loopAccess
+	firstRange int
+	// releasesEarly means that a possible release is recorded before the loop ends.
+	releasesEarly bool
 }
 
 // summariseLoops replaces the probes of accesses that are made on every turn of
@@ -42,13 +51,14 @@ type loopWork struct {
 func (s *selection) summariseLoops() {
 	entering, leaving := map[cfg.Edge][]Step{}, map[cfg.Edge][]Step{}
 	opens := map[cfg.Edge]int32{}
-	conducts := make([]conduct, len(s.graph.Loops))
+	works := make([]*loopWork, len(s.graph.Loops))
 	for _, loop := range s.graph.Loops {
-		w := &loopWork{selection: s, conduct: conducts[loop.Index], loop: loop, entering: entering, leaving: leaving, opens: opens}
-		w.summarise()
-		if loop.Parent != nil {
-			conducts[loop.Parent.Index].add(w.conduct)
+		w := &loopWork{selection: s, loop: loop, entering: entering, leaving: leaving, opens: opens, works: works}
+		for _, inner := range loop.Inner {
+			w.add(works[inner.Index].conduct)
 		}
+		w.summarise()
+		works[loop.Index] = w
 	}
 	// An edge may leave one loop and enter the next, which may use the same slots.
 	for edge, steps := range entering {
@@ -70,10 +80,11 @@ type loopAccess struct {
 
 func (w *loopWork) summarise() {
 	accesses := w.survey()
-	if w.opaque || accesses == nil {
+	if w.opaque || accesses == nil && !w.records {
 		return
 	}
-	if w.findEdges() {
+	hasEdges := w.findEdges()
+	if hasEdges {
 		w.planSweeps(accesses)
 		for n := range accesses {
 			accesses[n].hoisted = w.hoisting(accesses[n]) != nil
@@ -81,8 +92,12 @@ func (w *loopWork) summarise() {
 	}
 	if w.keepOrder(accesses) {
 		w.emitHoists(accesses)
-		w.emitSweeps(accesses)
+		holds := hasEdges && w.holdRuns(accesses)
+		if w.emitSweeps(accesses); holds || len(w.swept) > 0 {
+			w.markOpen()
+		}
 	}
+	w.releasesEarly = w.releases || slices.ContainsFunc(accesses, func(a loopAccess) bool { return a.sweep == nil && w.mayRelease(a.inst) })
 	w.records = true
 	w.releases = w.releases || slices.ContainsFunc(accesses, func(a loopAccess) bool { return w.mayRelease(a.inst) })
 }

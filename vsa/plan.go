@@ -1,7 +1,11 @@
 // Package vsa decides what to trace. It yields a Plan, and knows no encodings.
 package vsa
 
-import "hardrace/internal/x86"
+import (
+	"slices"
+
+	"hardrace/internal/x86"
+)
 
 // Plan says how the accesses of a module are recorded.
 type Plan struct {
@@ -77,6 +81,50 @@ type Step struct {
 	First  Value
 	End    Value
 	By     Value
+	Nest   *Nest
+}
+
+// Records is how many accesses a Step stands for.
+func (s Step) Records() (count int) {
+	switch s.Kind {
+	case Touch, Range, Walk:
+		count = 1
+	case Hold:
+		for _, step := range s.Nest.Steps {
+			count += step.Records()
+		}
+	case Save, Empty, Flush:
+	}
+	return count
+}
+
+// Distance is End less First.
+func (s Step) Distance() Value {
+	distance := Value{Const: s.End.Const - s.First.Const}
+	if !slices.Equal(s.First.Terms, s.End.Terms) {
+		distance.Terms = slices.Clone(s.End.Terms)
+		for _, term := range s.First.Terms {
+			term.Scale = -term.Scale
+			distance.Terms = append(distance.Terms, term)
+		}
+	}
+	return distance
+}
+
+// Nest is the runs of an inner loop, which may be recorded as late as the end of the outer.
+type Nest struct {
+	// Steps are those of the inner loop's exit. Each Range and Walk has TrackSlots
+	// from its Slot on to use. Those with one Slot differ only by a small offset.
+	Steps []Step
+	Rows  uint8 // one more slot
+}
+
+// TrackSlots is how many slots a Step of a Nest has.
+func (s Step) TrackSlots() int {
+	if s.Kind == Walk {
+		return 4
+	}
+	return 3
 }
 
 // StepKind says what a Step does.
@@ -93,6 +141,11 @@ const (
 	// Walk records accesses by Inst at First, First+By and so on, up to and
 	// including End. By may be any number, 0 too.
 	Walk
+	// Hold takes the Steps of Nest, though their records may wait for its next Flush.
+	// The first Hold comes after an Empty, as does the first after a Flush.
+	Hold
+	Empty
+	Flush
 )
 
 // MaxStride bounds the distance between the accesses of a Range.

@@ -134,7 +134,7 @@ func checkAccounts(t *testing.T, f *program.Function, plan *FunctionPlan) {
 		if f.Last(edge.From).Flow == x86.IndirectJump || f.Blocks[edge.To].Pad {
 			t.Fatalf("%s has steps on an edge that cannot carry them", f.Name())
 		}
-		for _, step := range edge.Steps {
+		for _, step := range unnested(edge.Steps) {
 			if step.Kind != Save {
 				found[step.Inst] = map[StepKind]Rule{Touch: Hoisted, Range: InRange, Walk: InRange}[step.Kind]
 			} else if step.Slot >= Slots {
@@ -147,4 +147,15 @@ func checkAccounts(t *testing.T, f *program.Function, plan *FunctionPlan) {
 			t.Fatalf("%#x is %s, but is recorded as %s", f.Insts[i].Addr, rule, found[i])
 		}
 	}
+}
+
+func unnested(steps []Step) (flat []Step) {
+	for _, step := range steps {
+		if step.Kind == Hold {
+			flat = append(flat, step.Nest.Steps...)
+		} else if step.Nest == nil {
+			flat = append(flat, step)
+		}
+	}
+	return flat
 }

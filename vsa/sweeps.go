@@ -14,8 +14,9 @@ const maxCount = 16
 // Accesses at fixed distances from one another share one.
 type sweep struct {
 	linear.Progression
-	first   []computed // by entrance
-	current []computed // by exit: in the turn that is ending
+	start   linear.Form // the first address, on one of the entrances
+	first   []computed  // by entrance
+	current []computed  // by exit: in the turn that is ending
 	// stride, by exit, is set unless Stride is a constant that a Range can have.
 	stride []computed
 	// fixed, by entrance, is set if current lacks the Fixed part.
@@ -47,6 +48,7 @@ func (w *loopWork) planSweeps(accesses []loopAccess) {
 			accesses[n].sweep = s
 		}
 	}
+	w.reserved = slots - w.slots
 }
 
 func (w *loopWork) newSweep(address linear.Form) *sweep {
@@ -69,6 +71,7 @@ func (w *loopWork) newSweep(address linear.Form) *sweep {
 		if !ok || !fits || !w.appendValue(&s.first, first, entrance.From) {
 			return nil
 		}
+		s.start = first
 	}
 	if whole, fits := p.Fixed.Plus(p.Moving, 1); fits && w.computeOnExits(s, whole) {
 		return s
@@ -127,7 +130,7 @@ func (w *loopWork) emitSweeps(accesses []loopAccess) {
 	accesses = slices.DeleteFunc(slices.Clone(accesses), func(a loopAccess) bool { return a.sweep == nil })
 	slices.SortStableFunc(accesses, func(a, b loopAccess) int { return cmp.Compare(place(a), place(b)) })
 	if len(accesses) > 0 {
-		w.markOpen()
+		w.swept, w.firstRange = accesses, len(w.leaving[w.exits[0]])
 	}
 	for _, a := range accesses {
 		s, offset := a.sweep, w.values.Address(a.inst).Const

@@ -34,6 +34,7 @@ type Layout struct {
 	// These hold the addresses of the routines of src/probe.S and src/loop.S.
 	Miss                                                  [MarkedClasses][2]int64
 	Record                                                [Classes]int64
+	Nest                                                  int64
 	Sweep                                                 [2]int64
 	Group, Loop, Walk, Range, String, Scanned, Lanes      int64
 	AtomicBegin, AtomicEnd, Poll, Publish, Offer, Unwound int64
@@ -47,6 +48,7 @@ func (r *Runtime) readLayout() {
 		"runs": &l.Runs, "run_epoch": &l.RunEpoch, "run_count": &l.RunCount,
 		"prefixes": &l.Prefixes, "in_loop": &l.InLoop, "in_loop_place": &l.InLoopPlace, "frame_calls": &l.FrameCalls, "frame_stacks": &l.FrameStacks, "call_sweep_0": &l.Sweep[0], "call_sweep_1": &l.Sweep[1],
 		"loop_slots": &l.LoopSlots, "fixed_slots": &l.FixedSlots, "offers": &l.Offers, "offer_slots": &l.OfferSlots, "call_offer": &l.Offer,
+		"call_nest":  &l.Nest,
 		"call_group": &l.Group, "call_loop": &l.Loop, "call_walk": &l.Walk, "call_range": &l.Range, "call_string": &l.String,
 		"call_scanned": &l.Scanned, "call_lanes": &l.Lanes, "call_atomic_begin": &l.AtomicBegin,
 		"call_atomic_end": &l.AtomicEnd, "call_poll": &l.Poll, "call_publish": &l.Publish, "call_unwound": &l.Unwound,

@@ -195,12 +195,7 @@ APART static void parent@(void) { void *argument = NULL; %s %s
 
 // action returns what one side does, and a function that it may call to do it.
 func (g generator) action(name, order string, low, high int) (helper, statement string) {
-	body := pick(g, patterns)
-	for strings.Contains(body, "$") {
-		before, rest, _ := strings.Cut(body, "$")
-		place, after, _ := strings.Cut(rest, ";")
-		body = before + fmt.Sprintf(pick(g, accessForms), place) + after
-	}
+	body := g.withAccesses(pick(g, patterns))
 	numbers := "int A = hide(%d), B = hide(%d), S = hide(%d);"
 	if g.IntN(4) == 0 {
 		numbers = "enum { A = %d, B = %d, S = %d };"
@@ -210,4 +205,13 @@ func (g generator) action(name, order string, low, high int) (helper, statement 
 		return "APART static void " + name + "(T *p) " + statement, name + "(p);"
 	}
 	return "", statement
+}
+
+func (g generator) withAccesses(body string) string {
+	for strings.Contains(body, "$") {
+		before, rest, _ := strings.Cut(body, "$")
+		place, after, _ := strings.Cut(rest, ";")
+		body = before + fmt.Sprintf(pick(g, accessForms), place) + after
+	}
+	return body
 }

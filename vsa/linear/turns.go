@@ -53,3 +53,28 @@ func (v *Values) series(f Form, loop *cfg.Loop) (first, step int64, ok bool) {
 	}
 	return first, p.Stride.Const, true
 }
+
+// RunsAlike reports whether a loop's only exit is likely to be taken after as
+// many turns each time that an outer loop comes to it. It is a guess.
+func (v *Values) RunsAlike(loop *cfg.Loop, exit cfg.Edge, outer *cfg.Loop) bool {
+	flags, _ := v.form(v.after[exit.From][flagsVariable]).Newest()
+	tested, other := v.form(v.atoms[flags].inputs[0]), v.form(v.atoms[flags].inputs[1])
+	gap, fits := tested.Plus(other, -1)
+	if v.atoms[flags].compared == 0 {
+		gap, fits = tested, v.IsInvariant(other, outer) || other == tested
+	}
+	p, steady := v.Progression(v.Low32(gap), loop)
+	if !steady {
+		p, steady = v.Progression(gap, loop)
+	}
+	if !fits || !steady || !p.Advances() {
+		return false
+	}
+	for _, entrance := range v.graph.Entrances(loop) {
+		moving, known := v.Initially(p.Moving, loop, entrance)
+		if start, fits := moving.Plus(p.Fixed, 1); !known || !fits || !v.IsInvariant(v.Low32(start), outer) {
+			return false
+		}
+	}
+	return true
+}

@@ -54,7 +54,7 @@ hr_routines:
 	ROUTINE miss_\class\()_1
 	ROUTINE record_\class
 .endr
-.irp name, record_6, group, sweep_0, sweep_1, walk, loop, range, string, scanned, lanes, atomic_begin, atomic_end, poll, publish, offer, unwound
+.irp name, record_6, group, sweep_0, sweep_1, walk, loop, nest, range, string, scanned, lanes, atomic_begin, atomic_end, poll, publish, offer, unwound
 	ROUTINE \name
 .endr
 	.long 0

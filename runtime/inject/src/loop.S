@@ -2,6 +2,7 @@
 #include "routine.h"
 
 THUNK loop_slowly, hr_probe_loop
+THUNK nest, hr_probe_nest
 THUNK leap, hr_probe_leap
 
 /* Each records a run of a loop, unless the filter has it. args: the first

@@ -1,5 +1,28 @@
 /* Records the runs of loops that the routines of loop.S did not find in the filter. */
-#include "runtime.h"
+#include "loop.h"
+
+static inline void record_unknown_run(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t stride, uint64_t count)
+{
+	uint64_t size = hr_size_of(probe), span = (count - 1) * stride + size;
+	bool writes = probe->kind != HR_READ;
+	if (stride > size && count > 1) {
+		if (hr_is_first_stride(cx, addr, size, stride, count, writes))
+			hr_record_strided(cx, probe, addr, stride, count);
+	} else if (hr_is_first_touch(cx, addr, span, writes)) {
+		hr_record_probe(cx, probe, addr, span);
+	}
+}
+
+void hr_record_run(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t stride, uint64_t count)
+{
+	uint64_t size = hr_size_of(probe);
+	if (stride >= HR_MAX_STRIDE) {
+		for (; count; count--, addr += stride)
+			record_unknown_run(cx, probe, addr, size, 1);
+	} else if (stride <= size || count == 1 || hr_is_new_run(cx, addr, count * stride, hr_shape((int32_t)stride, size, probe->kind != HR_READ))) {
+		record_unknown_run(cx, probe, addr, stride, count);
+	}
+}
 
 /* args: the first address, the distance from there to the end, and the shape of a struct hr_run. */
 void hr_probe_loop(const struct hr_probe *probe)
@@ -11,16 +34,9 @@ void hr_probe_loop(const struct hr_probe *probe)
 	if (!cx)
 		return;
 	uint64_t steps = stride & (stride - 1) ? (distance - 1) / stride : (distance - 1) >> __builtin_ctzll(stride);
-	uint64_t span = steps * stride + size, lowest = step < 0 ? args[0] + size - span : args[0];
-	bool writes = probe->kind != HR_READ;
 	if (distance > HR_LONGEST_SWEEP || step < 0 || stride < size || stride > HR_GRANULE || stride & (stride - 1))
 		hr_is_new_run(cx, args[0], distance, (int32_t)args[2]);
-	if (stride > size && steps) {
-		if (hr_is_first_stride(cx, lowest, size, stride, steps + 1, writes))
-			hr_record_strided(cx, probe, lowest, stride, steps + 1);
-	} else if (hr_is_first_touch(cx, lowest, span, writes)) {
-		hr_record_probe(cx, probe, lowest, span);
-	}
+	record_unknown_run(cx, probe, step < 0 ? args[0] - steps * stride : args[0], stride, steps + 1);
 	hr_leave(cx);
 }
 

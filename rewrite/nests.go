@@ -1,0 +1,195 @@
+package rewrite
+
+import (
+	"math/bits"
+	"slices"
+
+	"hardrace/internal/x86"
+	"hardrace/vsa"
+)
+
+// The slots of a track, which are a struct track of the runtime's nest.c.
+const (
+	trackLast = iota
+	trackPitch
+	trackDistance
+	trackBy
+)
+
+// longestRow is in turns. Longer runs are recorded one by one, so that the filter
+// can see those of different accesses coincide.
+const longestRow = 128
+
+// track is the accesses of a nest that move together. The first stands for all.
+type track struct {
+	vsa.Step
+	saves []vsa.Step // needed by its End
+}
+
+func tracksOf(nest *vsa.Nest) (tracks []track) {
+	from := 0
+	for n, step := range nest.Steps {
+		if step.Kind == vsa.Save {
+			continue
+		}
+		if !slices.ContainsFunc(tracks, func(t track) bool { return t.Slot == step.Slot }) {
+			tracks = append(tracks, track{step, nest.Steps[from:n]})
+		}
+		from = n + 1
+	}
+	return tracks
+}
+
+// emptyNest leaves the flags alone.
+func (e *emitter) emptyNest(live x86.RegSet, nest *vsa.Nest) {
+	l := e.borrow(live, 0)
+	e.forget(l.take(), nest, trackDistance)
+	l.giveBack()
+}
+
+// forget drops the rows of a nest, and makes a field match no run.
+func (e *emitter) forget(scratch x86.Reg, nest *vsa.Nest, field uint8) {
+	const impossible = 1 << 62
+	e.MovImm(scratch, impossible)
+	e.RegMem(x86.MovTo, 8, scratch, e.slot(tracksOf(nest)[0].Slot+field))
+	e.StoreImm(e.slot(nest.Rows), 0)
+}
+
+// holdRun counts a run as one more row, if it continues those that are held.
+// Otherwise it records them, and starts afresh.
+func (e *emitter) holdRun(live x86.RegSet, nest *vsa.Nest) {
+	const mostNeeded = 5 // leaves enough registers to spill
+	needed := registersOf(nest.Steps)
+	if bits.OnesCount32(uint32(needed&^x86.CalleeSaved&^x86.RSP.Set())) > mostNeeded {
+		e.eachStep(live, nest.Steps, e.recordStep)
+		return
+	}
+	l := e.borrowWithFlags(live, needed)
+	h := &holder{emitter: e, regs: &scratchRegs{loan: l}, nest: nest, tracks: tracksOf(nest)}
+	h.regs.get(1) // whatever is spilled must be so on every way
+	h.addRow()
+	l.giveBack()
+}
+
+type holder struct {
+	*emitter
+	regs   *scratchRegs
+	nest   *vsa.Nest
+	tracks []track
+}
+
+func (h *holder) addRow() {
+	reg, add := h.regs.get(0), h.newLabel()
+	restart := h.later(func() {
+		h.recordRows(reg, h.nest)
+		for _, t := range h.tracks {
+			h.shape(t, true, func(field x86.Mem) { h.RegMem(x86.MovTo, 8, reg, field) })
+		}
+		h.forget(reg, h.nest, trackPitch)
+		h.jump(add)
+	})
+	second := h.later(func() {
+		h.RegMem(x86.Mov, 8, reg, h.slot(h.nest.Rows))
+		h.CmpImm(reg, 1)
+		h.branch(x86.NotEqual, restart)
+		h.ifLong(restart)
+		for _, t := range h.tracks {
+			h.RegMem(x86.MovTo, 8, reg, h.pitch(t))
+		}
+		h.jump(add)
+	})
+	// All tracks have taken as many turns, and one with a constant stride tells how many.
+	counted := false
+	for _, t := range h.tracks {
+		h.shape(t, !counted, func(field x86.Mem) {
+			h.RegMem(x86.Cmp, 8, reg, field)
+			h.branch(x86.NotEqual, restart)
+		})
+		counted = counted || t.Kind == vsa.Range
+	}
+	for _, t := range h.tracks {
+		h.RegMem(x86.Cmp, 8, reg, h.pitch(t))
+		h.branch(x86.NotEqual, second)
+	}
+	h.bind(add)
+	for _, t := range h.tracks {
+		h.first(t)
+		h.RegMem(x86.MovTo, 8, reg, h.slot(t.Slot+trackLast))
+	}
+	h.UnaryMem(x86.Inc, 8, h.slot(h.nest.Rows))
+}
+
+func (h *holder) ifLong(to label) {
+	n := slices.IndexFunc(h.tracks, func(t track) bool { return t.Kind == vsa.Range })
+	if n < 0 {
+		return
+	}
+	t, reg := h.tracks[n], h.regs.get(0)
+	h.RegMem(x86.Mov, 8, reg, h.slot(t.Slot+trackDistance))
+	if t.Stride < 0 {
+		h.Neg(reg)
+	}
+	h.CmpImm(reg, longestRow*max(t.Stride, -t.Stride))
+	h.branch(x86.Above, to)
+}
+
+// shape computes each thing that the rows of a track must share, and gives use its place.
+func (h *holder) shape(t track, withDistance bool, use func(x86.Mem)) {
+	if withDistance {
+		h.prepare(t)
+		h.compute(h.regs, 0, t.Distance())
+		use(h.slot(t.Slot + trackDistance))
+	}
+	if t.Kind == vsa.Walk {
+		h.compute(h.regs, 0, t.By)
+		use(h.slot(t.Slot + trackBy))
+	}
+}
+
+func (h *holder) prepare(t track) {
+	for _, save := range t.saves {
+		h.compute(h.regs, 0, save.First)
+		h.RegMem(x86.MovTo, 8, h.regs.get(0), h.slot(save.Slot))
+	}
+}
+
+func (h *holder) first(t track) {
+	if t.Distance().Terms == nil {
+		h.prepare(t) // First is worked out from End
+	}
+	h.compute(h.regs, 0, t.First)
+}
+
+// pitch computes how far a run starts from the last, and returns the place for that.
+func (h *holder) pitch(t track) x86.Mem {
+	h.first(t)
+	h.RegMem(x86.Sub, 8, h.regs.get(0), h.slot(t.Slot+trackLast))
+	return h.slot(t.Slot + trackPitch)
+}
+
+func (e *emitter) flushNest(live x86.RegSet, nest *vsa.Nest) {
+	l := e.borrowWithFlags(live, 0)
+	e.recordRows(l.take(), nest)
+	l.giveBack()
+}
+
+func (e *emitter) recordRows(scratch x86.Reg, nest *vsa.Nest) {
+	tracks, none := tracksOf(nest), e.newLabel()
+	e.RegMem(x86.Mov, 8, scratch, e.slot(nest.Rows))
+	e.RegReg(x86.Test, 8, scratch, scratch)
+	e.branch(x86.Equal, none)
+	e.pass(3, scratch)
+	e.overRedZone(func() {
+		for _, step := range nest.Steps {
+			if step.Kind == vsa.Save {
+				continue
+			}
+			leader := tracks[slices.IndexFunc(tracks, func(t track) bool { return t.Slot == step.Slot })]
+			e.StoreImm(e.argument(0), int32(step.Slot))
+			e.StoreImm(e.argument(1), int32(step.First.Const-leader.First.Const))
+			e.StoreImm(e.argument(2), step.Stride)
+			e.callRoutine(e.layout.Nest, touchOf(&e.f.Insts[step.Inst]))
+		}
+	})
+	e.bind(none)
+}
