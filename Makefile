@@ -26,10 +26,11 @@ test-hardware:
 	go test ./e2e -count=1 -timeout 1h -run '^TestCases$$' -backend ptwrite $(ARGS)
 	go test ./e2e -count=1 -v -timeout 1h -run '^TestHardware' -hardware -backend ptwrite -patience 10m $(ARGS)
 
-# Pass flags in ARGS, as in: make bench ARGS='-only lu,fft -repeat 5'
+# Pass flags in ARGS, as in: make bench ARGS='--workloads lu,fft --rounds 9'
 bench: build
 	@scripts/install-packages.sh bench
-	go run ./bench/cmd/overhead -hardrace bin/hardrace $(ARGS)
+	@mkdir -p build
+	bin/hardrace bench -o build/bench.html --save build/bench.json $(ARGS)
 
 sweep: build
 	@scripts/install-packages.sh real

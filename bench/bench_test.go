@@ -1,12 +1,12 @@
 package bench
 
 import (
-	"os"
-	"path/filepath"
+	"maps"
+	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
 func TestWorkloadsAreRaceFreeAndIgnoreTheThreadCount(t *testing.T) {
@@ -22,7 +22,7 @@ func TestWorkloadsAreRaceFreeAndIgnoreTheThreadCount(t *testing.T) {
 				t.Fatal(err)
 			}
 			output := func(threads string) string {
-				printed, _, err := Config{}.execute(t.Context(), program, threads, "0.01")
+				printed, err := exec.Command(program, threads, "0.01").Output()
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -35,60 +35,70 @@ func TestWorkloadsAreRaceFreeAndIgnoreTheThreadCount(t *testing.T) {
 	}
 }
 
-func TestBuildReusesOnlyCurrentPrograms(t *testing.T) {
-	workloads, err := Workloads("stencil")
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir := t.TempDir()
-	build := func() time.Time {
-		program, err := workloads[0].Build(t.Context(), dir, "")
-		if err != nil {
-			t.Fatal(err)
-		}
-		info, err := os.Stat(program)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return info.ModTime()
-	}
-	first := build()
-	if !build().Equal(first) {
-		t.Error("an unchanged program was built again")
-	}
-	if err := os.WriteFile(filepath.Join(dir, sharedHeader), []byte("an older version"), 0o644); err != nil {
-		t.Fatal(err)
-	}
-	if build().Equal(first) {
-		t.Error("a program was kept though its header changed")
-	}
-}
-
 func TestChoosing(t *testing.T) {
-	variants, err := Variants("tsan", "recorded")
-	if want := []Variant{Native, Recorded, ThreadSanitizer}; err != nil || !slices.Equal(variants, want) {
+	variants, err := Variants([]string{"tsan", "pruned"})
+	if want := []Variant{Pruned, ThreadSanitizer}; err != nil || !slices.Equal(variants, want) {
 		t.Errorf("Variants = %v, %v; want %v", variants, err, want)
 	}
 	if _, err := Workloads("lu", "sorting"); err == nil || !strings.Contains(err.Error(), `"sorting"`) {
 		t.Errorf("an unknown workload gave %v", err)
 	}
+	chosen, err := Choose([]Workload{{Name: "a", Group: "x"}, {Name: "b", Group: "y"}, {Name: "c", Group: "y"}}, []string{"y"})
+	if err != nil || len(chosen) != 2 || chosen[0].Name != "b" {
+		t.Errorf("a group gave %v, %v", chosen, err)
+	}
 }
 
-func TestTable(t *testing.T) {
-	const s = time.Second
-	results := []Result{
-		{Workload{Name: "odd"}, map[Variant][]time.Duration{Native: {9 * s, s, 2 * s}, Recorded: {4 * s, 3 * s, 50 * s}}, 3 << 20, s},
-		{Workload{Name: "even"}, map[Variant][]time.Duration{Native: {3 * s, s}, Recorded: {15 * s, 17 * s}}, 1024, 2 * s},
+func TestPlaceholders(t *testing.T) {
+	got := Size{3, 0.25}.expand(`-p{threads} {scale} -n{scale*10} {scale*1} {"other"}`)
+	if want := `-p3 0.25 -n3 1 {"other"}`; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
-	table := Table{Native, Recorded}
-	got := []string{table.Header(), table.Row(results[0]), table.Row(results[1]), table.Footer(results)}
-	want := []string{
-		"workload         native           recorded      trace    detect",
-		"odd              2.000s     4.000s   2.00x    3.0 MiB    1.000s",
-		"even             2.000s    16.000s   8.00x    1.0 KiB    2.000s",
-		"geometric mean                       4.00x",
+}
+
+func TestComparingOutput(t *testing.T) {
+	long := strings.Repeat("x", 2*maxLineLength)
+	many := strings.Repeat("x\n", maxLines+5)
+	for name, c := range map[string]struct {
+		natives []string
+		got     string
+		want    Match
+	}{
+		"equal":             {[]string{"a\nb"}, "a\nb", Same},
+		"changed":           {[]string{"a\nb\n", "a\nb\n"}, "a\nc\n", Differs},
+		"cut short":         {[]string{"a\nb\n"}, "a\n", Differs},
+		"no last newline":   {[]string{"a\n"}, "a", Differs},
+		"reordered":         {[]string{"a\nb\n"}, "b\na\n", Reordered},
+		"varying line":      {[]string{"a\n1\n", "a\n2\n"}, "a\n3\n", Steady},
+		"beside that line":  {[]string{"a\n1\n", "a\n2\n"}, "b\n3\n", Differs},
+		"varying length":    {[]string{"a\n", "a\nb\n"}, "c\n", Unchecked},
+		"ignored":           {[]string{"took 1 s\na\n"}, "took 9 s\na\n", Same},
+		"end of long line":  {[]string{long + "a"}, long + "b", Differs},
+		"after a long time": {[]string{many + "a\nz\n"}, many + "b\nz\n", Differs},
+	} {
+		see := func(output string) behaviour {
+			lines, err := hashLines(strings.NewReader(output), []*regexp.Regexp{regexp.MustCompile(`^took .* s$`)})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return behaviour{lines: lines}
+		}
+		var natives []behaviour
+		for _, output := range c.natives {
+			natives = append(natives, see(output))
+		}
+		if got, why := see(c.got).compare(natives); got != c.want || (why != "") != (got == Differs) {
+			t.Errorf("%s: got %q (%s), want %q", name, got, why, c.want)
+		}
 	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	if got, _ := (behaviour{status: 1}).compare([]behaviour{{}}); got != Differs {
+		t.Errorf("another status gave %q", got)
+	}
+}
+
+func TestCallsAreNotCountedAsExecutions(t *testing.T) {
+	counts, err := readCallgrind(strings.NewReader("ob=/a\nfn=f\n0x10 2\ncob=/b\ncalls=2 0x99\n0x10 500\n0x14 1\nfn=g\n0x10 3\nob=/b\n0x10 7\n"))
+	if want := map[instruction]uint64{{"/a", 0x10}: 5, {"/a", 0x14}: 1, {"/b", 0x10}: 7}; err != nil || !maps.Equal(counts, want) {
+		t.Errorf("got %v, %v; want %v", counts, err, want)
 	}
 }

@@ -1,192 +1,191 @@
 package bench
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"slices"
-	"strconv"
 	"time"
-)
-
-// Variant is one way to run a workload.
-type Variant string
-
-// The variants, in the order they are run and shown.
-const (
-	Native          Variant = "native"
-	Recorded        Variant = "recorded" // a deployed binary, writing its trace to files
-	Run             Variant = "run"      // `hardrace run`, with its cache warm
-	ThreadSanitizer Variant = "tsan"
-)
-
-func (v Variant) String() string { return string(v) }
-
-// Variants returns the named variants, or all of them if none is named. Native
-// is always among them, as the others are measured against it.
-func Variants(names ...string) ([]Variant, error) {
-	if len(names) > 0 {
-		names = append([]string{string(Native)}, names...)
-	}
-	return choose("variant", []Variant{Native, Recorded, Run, ThreadSanitizer}, names)
-}
-
-const (
-	traceCap    = "64G" // a capped trace would make recording look cheap
-	warmUpScale = 0.001
 )
 
 // Config says how to measure.
 type Config struct {
 	Hardrace string // the tool's path
-	Programs string // a folder for the built workloads, which may be reused
-	Scratch  string // an empty folder for traces, reports and the tool's cache
 	Variants []Variant
-	Repeat   int
-	Threads  int
-	Scale    float64
+	Size
+	Rounds int
+	// Slow variants run at SlowScale. They and the runs with Scaling's numbers of
+	// threads get ExtraRounds.
+	Slow        []Variant
+	SlowScale   float64
+	Scaling     []int
+	ExtraRounds int
+	// Count also counts how often each access is executed.
+	Count   bool
+	Timeout time.Duration // for one run
+	// Stdin, if not nil, is for a workload that names no input. What the first run
+	// takes of it is replayed to the others.
+	Stdin *os.File
+	// Progress hears what is about to be done.
+	Progress func(string)
 }
 
-// Result is what was measured for one workload.
-type Result struct {
-	Workload Workload
-	Times    map[Variant][]time.Duration // wall time of each round
-	// TraceSize and Detect describe the first round's recorded trace: its
-	// bytes, and how long `hardrace detect` took over it.
-	TraceSize uint64
-	Detect    time.Duration
-}
-
-// Measure times every variant of a workload. The variants take turns, so that
-// a change in the machine's load falls on all alike. It fails if any variant
-// prints something that the native program does not, reports a race or loses
-// part of its trace.
-func (c Config) Measure(ctx context.Context, workload Workload) (Result, error) {
-	result := Result{Workload: workload, Times: map[Variant][]time.Duration{}}
-	commands := map[Variant][]string{}
-	for _, variant := range c.Variants {
-		command, err := c.prepare(ctx, workload, variant)
+// Measure measures each workload in turn. Trouble with one is part of the result. It
+// leaves no process or file behind, even if ctx ends.
+func (c Config) Measure(ctx context.Context, workloads []Workload) (*Result, error) {
+	if err := findAny(workloads); err != nil {
+		return nil, err
+	}
+	start := time.Now()
+	result := &Result{Version: Version, Host: describeHost()}
+	for i, workload := range workloads {
+		c.Progress(fmt.Sprintf("measuring %s (%d of %d)", workload.Name, i+1, len(workloads)))
+		measured, err := c.measure(ctx, workload)
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		if err != nil {
-			return Result{}, fmt.Errorf("%s, %s: %w", workload, variant, err)
+			if len(workloads) == 1 {
+				return nil, fmt.Errorf("%s: %w", workload.Name, err)
+			}
+			measured.Missing = err.Error()
+			c.Progress(workload.Name + ": " + measured.Missing)
 		}
-		commands[variant] = append(command, c.arguments(c.Scale)...)
+		result.Workloads = append(result.Workloads, measured)
 	}
-
-	var want []byte
-	for round := range c.Repeat {
-		for _, variant := range c.Variants {
-			output, elapsed, err := c.execute(ctx, commands[variant]...)
-			if want == nil {
-				want = output
-			}
-			switch {
-			case err != nil:
-			case !bytes.Equal(output, want):
-				err = fmt.Errorf("printed %q, but natively %q", output, want)
-			case variant == Run:
-				err = c.checkReport()
-			case variant == Recorded && round == 0:
-				err = c.examineTrace(ctx, &result)
-			}
-			if err := errors.Join(err, os.RemoveAll(c.traceDir())); err != nil {
-				return Result{}, fmt.Errorf("%s, %s: %w", workload, variant, err)
-			}
-			result.Times[variant] = append(result.Times[variant], elapsed)
-		}
-	}
+	result.Seconds = time.Since(start).Seconds()
+	result.Summarise()
 	return result, nil
 }
 
-func (c Config) traceDir() string   { return filepath.Join(c.Scratch, "traces") }
-func (c Config) reportFile() string { return filepath.Join(c.Scratch, "report.json") }
-
-func (c Config) arguments(scale float64) []string {
-	return []string{strconv.Itoa(c.Threads), strconv.FormatFloat(scale, 'g', -1, 64)}
-}
-
-// prepare builds what a variant needs, and returns the command that runs it.
-func (c Config) prepare(ctx context.Context, workload Workload, variant Variant) ([]string, error) {
-	sanitizer := ""
-	if variant == ThreadSanitizer {
-		sanitizer = "thread"
-	}
-	program, err := workload.Build(ctx, c.Programs, sanitizer)
-	if err != nil {
-		return nil, err
-	}
-	command := []string{program}
-	switch variant {
-	case Recorded:
-		command = []string{program + ".traced"}
-		_, _, err = c.execute(ctx, c.Hardrace, "instrument", program, "-o", command[0])
-	case Run:
-		command = []string{c.Hardrace, "run", "--format", "json", "--output", c.reportFile(), "--", program}
-		_, _, err = c.execute(ctx, slices.Concat(command, c.arguments(warmUpScale))...)
-	}
-	return command, err
-}
-
-// execute returns a command's output and wall time. Both detectors exit with a
-// failure when they find a race.
-func (c Config) execute(ctx context.Context, argv ...string) ([]byte, time.Duration, error) {
-	command := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	command.Env = append(os.Environ(),
-		"HARDRACE_DIR="+c.traceDir(),
-		"HARDRACE_MAX_SIZE="+traceCap,
-		"XDG_CACHE_HOME="+filepath.Join(c.Scratch, "cache"))
-	var stdout, stderr bytes.Buffer
-	command.Stdout, command.Stderr = &stdout, &stderr
-	start := time.Now()
-	err := command.Run()
-	elapsed := time.Since(start)
-	if err != nil {
-		return nil, 0, fmt.Errorf("%s: %w\n%s", command, err, &stderr)
-	}
-	return stdout.Bytes(), elapsed, nil
-}
-
-func (c Config) examineTrace(ctx context.Context, result *Result) error {
-	err := filepath.WalkDir(c.traceDir(), func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
+// findAny fails at once if there is nothing to measure.
+func findAny(workloads []Workload) (err error) {
+	for _, w := range slices.Backward(workloads) {
+		if _, err = w.find(); err == nil {
+			return nil
 		}
-		info, err := entry.Info()
-		if err == nil {
-			result.TraceSize += uint64(info.Size())
-		}
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("find the trace: %w", err)
 	}
-	_, result.Detect, err = c.execute(ctx, c.Hardrace, "detect", "--format", "json", "--output", c.reportFile(), c.traceDir())
-	if err != nil {
-		return err
-	}
-	return c.checkReport()
+	return fmt.Errorf("%s: %w", workloads[0].Name, err)
 }
 
-// checkReport consumes the last report, which must be complete and empty.
-func (c Config) checkReport() error {
-	data, err := os.ReadFile(c.reportFile())
+func (c Config) measure(ctx context.Context, workload Workload) (m Measured, err error) {
+	m = Measured{Name: workload.Name, Group: workload.Group, Command: workload.Command, Scaling: []Series{}}
+	m.Main.Cells, m.Slow.Cells, m.Points.Rules = []Cell{}, []Cell{}, []RuleCount{}
+	s := &subject{config: c, Workload: workload, prepared: map[Variant]*prepared{}}
+	temporary, err := filepath.Abs(os.TempDir())
 	if err != nil {
-		return err
+		return m, err
 	}
-	var report struct {
-		Complete bool
-		Races    []json.RawMessage
+	if s.scratch, err = os.MkdirTemp(temporary, "hardrace-bench-"); err != nil {
+		return m, err
 	}
-	if err := json.Unmarshal(data, &report); err != nil {
-		return fmt.Errorf("read the report: %w", err)
+	defer func() {
+		killAll(startedIn(s.scratch))
+		err = errors.Join(err, os.RemoveAll(s.scratch))
+	}()
+	if err := s.prepareNative(ctx); err != nil {
+		return m, err
 	}
-	if !report.Complete || len(report.Races) > 0 {
-		return fmt.Errorf("the report is incomplete or has races:\n%s", data)
+
+	slow, main := split(c.Variants, c.Slow...)
+	if m.Main, m.ExitStatus, err = s.series(ctx, c.Size, c.Rounds, main); err != nil {
+		return m, err
 	}
-	return os.Remove(c.reportFile())
+	// Other series are extras: if one fails, its native cell says why.
+	if len(slow) > 0 {
+		beside, _ := split(main, Run)
+		m.Slow, _, _ = s.series(ctx, s.smallSize(), c.ExtraRounds, append(beside, slow...))
+	}
+	scaled, _ := split(main, Pruned, PTWrite, Run)
+	for _, threads := range c.Scaling {
+		if m.Main.Threads != 0 && threads != c.Threads {
+			series, _, _ := s.series(ctx, Size{threads, c.Scale}, c.ExtraRounds, scaled)
+			m.Scaling = append(m.Scaling, series)
+		}
+	}
+	if slices.Contains(c.Variants, Pruned) {
+		m.Points = s.countPoints(ctx)
+	}
+	return m, nil
+}
+
+// split sorts variants other than Native by whether they are wanted.
+func split(variants []Variant, wanted ...Variant) (in, out []Variant) {
+	for _, variant := range variants {
+		switch {
+		case variant == Native:
+		case slices.Contains(wanted, variant):
+			in = append(in, variant)
+		default:
+			out = append(out, variant)
+		}
+	}
+	return in, out
+}
+
+// series times variants against native. They take turns, and each round starts with
+// another, so that a change in the machine's load falls on all alike. It fails only if
+// the native program does.
+func (s *subject) series(ctx context.Context, size Size, rounds int, variants []Variant) (series Series, status int, err error) {
+	series.Size = s.fit(size)
+	for _, variant := range append([]Variant{Native}, variants...) {
+		series.Cells = append(series.Cells, Cell{Variant: variant, Samples: []Sample{}, Losses: []string{}})
+	}
+	seen := make([][]behaviour, len(series.Cells))
+	// An untimed run warms the page cache, and helps to tell which output varies.
+	_, first, err := s.runOnce(ctx, &series.Cells[0], size)
+	if err != nil {
+		series.Cells[0].Problem = err.Error()
+		return series, 0, err
+	}
+	seen[0] = append(seen[0], first)
+	for i := range series.Cells {
+		cell := &series.Cells[i]
+		ready := s.prepare(ctx, cell.Variant)
+		cell.Missing, cell.Problem, cell.InstrumentSeconds, cell.Probes = ready.missing, ready.problem, ready.seconds, ready.probes
+	}
+	for round := range rounds {
+		for turn := range series.Cells {
+			i := (round + turn) % len(series.Cells)
+			cell := &series.Cells[i]
+			if cell.Missing != "" || cell.Problem != "" {
+				continue
+			}
+			sample, behaved, err := s.runOnce(ctx, cell, size)
+			if err != nil {
+				cell.Problem = err.Error()
+				continue
+			}
+			cell.Samples, seen[i] = append(cell.Samples, sample), append(seen[i], behaved)
+		}
+	}
+	for i := range series.Cells {
+		for _, behaved := range seen[i] {
+			series.Cells[i].judge(behaved.compare(seen[0]))
+		}
+	}
+	return series, first.status, nil
+}
+
+// judge keeps the worst that was seen.
+func (c *Cell) judge(match Match, difference string) {
+	if slices.Index(matches, match) > slices.Index(matches, c.Output) {
+		c.Output = match
+	}
+	if c.Problem == "" {
+		c.Problem = difference
+	}
+}
+
+func describeHost() string {
+	host := fmt.Sprintf("%d cores", runtime.NumCPU())
+	info, _ := os.ReadFile("/proc/cpuinfo")
+	if model := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info); model != nil {
+		host += " of " + string(model[1])
+	}
+	return host
 }

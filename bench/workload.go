@@ -1,115 +1,86 @@
-// Package bench measures what hardrace costs: it times race-free workloads
-// natively, recorded, under `hardrace run` and under ThreadSanitizer.
+// Package bench measures what hardrace costs, beside other race detectors.
+// docs/bench.md describes the method; package present shows the results.
 package bench
 
 import (
-	"bytes"
-	"context"
-	"embed"
 	"fmt"
-	"io/fs"
-	"os"
-	"os/exec"
-	"path"
-	"path/filepath"
+	"math"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
-//go:embed workloads
-var sources embed.FS
-
-const (
-	sourceDir    = "workloads"
-	sharedHeader = "workload.h"
-)
-
-// Workload is a race-free program, run as `NAME THREADS SCALE`, whose output
-// depends only on the scale.
+// Workload is a program to measure.
 type Workload struct {
-	Name     string
-	source   string
-	compiler string
+	Name, Group string
+	// Command starts with the program. Its arguments, Stdin and Input may hold placeholders.
+	Command []string
+	// Sanitized is the same program built with -fsanitize=thread, if there is one.
+	Sanitized string
+	Dir       string
+	// Standard input is the file Stdin, or else the text Input.
+	Stdin, Input string
+	// Ignore matches the lines of output that are not compared.
+	Ignore []*regexp.Regexp
+
+	source      string // the embedded file, for a program that has to be built
+	prose       int    // bytes of invented text to read at scale 1
+	isMemcached bool
 }
 
-// Workloads returns the named workloads, or all of them if none is named.
-func Workloads(names ...string) ([]Workload, error) {
-	entries, err := sources.ReadDir(sourceDir)
-	if err != nil {
-		return nil, err
-	}
-	compilers := map[string]string{".c": "gcc", ".cc": "g++"}
-	var all []Workload
-	for _, entry := range entries {
-		extension := path.Ext(entry.Name())
-		if compiler, ok := compilers[extension]; ok {
-			all = append(all, Workload{strings.TrimSuffix(entry.Name(), extension), entry.Name(), compiler})
+// Choose keeps the workloads that are named or in a named group, or all if there are no names.
+func Choose(all []Workload, names []string) ([]Workload, error) {
+	var known, groups []string
+	var chosen []Workload
+	for _, w := range all {
+		known, groups = append(known, w.Name), append(groups, w.Group)
+		if len(names) == 0 || slices.Contains(names, w.Name) || slices.Contains(names, w.Group) {
+			chosen = append(chosen, w)
 		}
 	}
-	return choose("workload", all, names)
-}
-
-func (w Workload) String() string { return w.Name }
-
-// choose keeps the items of all that are named, or every item if none is.
-func choose[T fmt.Stringer](noun string, all []T, names []string) ([]T, error) {
-	var known []string
-	var chosen []T
-	for _, item := range all {
-		known = append(known, item.String())
-		if len(names) == 0 || slices.Contains(names, item.String()) {
-			chosen = append(chosen, item)
-		}
-	}
+	known = append(known, slices.Compact(groups)...)
 	for _, name := range names {
 		if !slices.Contains(known, name) {
-			return nil, fmt.Errorf("no %s is called %q; choose from %s", noun, name, strings.Join(known, ", "))
+			return nil, fmt.Errorf("no workload is called %q; choose from %s", name, strings.Join(known, ", "))
 		}
 	}
 	return chosen, nil
 }
 
-// Build compiles the workload in dir with -O2 -g, and with a sanitizer unless
-// that is empty. It returns the program's path. A program that dir already
-// holds is reused if its sources have not changed.
-func (w Workload) Build(ctx context.Context, dir, sanitizer string) (string, error) {
-	program := filepath.Join(dir, w.Name)
-	args := []string{"-O2", "-g", "-pthread", w.source, "-lm"}
-	if sanitizer != "" {
-		program += "." + sanitizer
-		args = append(args, "-fsanitize="+sanitizer)
-	}
-	built, err := os.Stat(program)
-	current := err == nil
-	for _, name := range []string{w.source, sharedHeader} {
-		source, err := extract(dir, name)
-		if err != nil {
-			return "", err
-		}
-		current = current && built.ModTime().After(source.ModTime())
-	}
-	if current {
-		return program, nil
-	}
-	compile := exec.CommandContext(ctx, w.compiler, append(args, "-o", filepath.Base(program))...)
-	compile.Dir = dir
-	if output, err := compile.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("compile %s: %w\n%s", w.source, err, output)
-	}
-	return program, nil
+// Size is how large a run is.
+type Size struct {
+	Threads int     `json:"threads"`
+	Scale   float64 `json:"scale"`
 }
 
-// extract writes an embedded source into dir, leaving an equal file untouched.
-func extract(dir, name string) (fs.FileInfo, error) {
-	want, err := sources.ReadFile(path.Join(sourceDir, name))
-	if err != nil {
-		return nil, err
-	}
-	file := filepath.Join(dir, name)
-	if have, err := os.ReadFile(file); err != nil || !bytes.Equal(have, want) {
-		if err := os.WriteFile(file, want, 0o644); err != nil {
-			return nil, err
+var placeholder = regexp.MustCompile(`\{(?:threads|scale|scale\*(\d{1,15}))\}`)
+
+func (s Size) times(amount float64) int { return int(max(1, math.Round(amount*s.Scale))) }
+
+// expand replaces {threads}, {scale} and {scale*N}.
+func (s Size) expand(text string) string {
+	return placeholder.ReplaceAllStringFunc(text, func(found string) string {
+		switch found {
+		case "{threads}":
+			return strconv.Itoa(s.Threads)
+		case "{scale}":
+			return strconv.FormatFloat(s.Scale, 'f', -1, 64)
 		}
+		amount, _ := strconv.ParseFloat(placeholder.FindStringSubmatch(found)[1], 64)
+		return strconv.Itoa(s.times(amount))
+	})
+}
+
+// fit zeroes the parts of a size on which the workload does not depend.
+func (w Workload) fit(size Size) Size {
+	text := strings.Join(append([]string{w.Stdin, w.Input}, w.Command[1:]...), " ")
+	found := strings.Join(placeholder.FindAllString(text, -1), "")
+	if !strings.Contains(found, "threads") {
+		size.Threads = 0
 	}
-	return os.Stat(file)
+	if !strings.Contains(found, "scale") && w.prose == 0 && !w.isMemcached {
+		size.Scale = 0
+	}
+	return size
 }

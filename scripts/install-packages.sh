@@ -3,10 +3,10 @@
 set -eu
 
 build="gcc libc6-dev libzydis-dev"
-bench="$build g++"
+bench="$build g++ valgrind pigz pbzip2 xz-utils memcached"
 test="$bench clang libclang-rt-dev rustc musl-tools binutils elfutils lld mold patchelf gdb"
-test="$test dwz llvm pigz libjemalloc2 libtcmalloc-minimal4 libipt-dev linux-perf"
-real="$test chromium pbzip2 xz-utils x264 memcached redis-server python3 libpython3.11-testsuite"
+test="$test dwz llvm libjemalloc2 libtcmalloc-minimal4 libipt-dev linux-perf"
+real="$test chromium x264 redis-server python3 libpython3.11-testsuite"
 
 case "${1:-}" in
 build) wanted=$build ;;
