@@ -1,7 +1,7 @@
 package rewrite
 
 import (
-	"math/bits"
+	"math"
 	"slices"
 
 	"hardrace/internal/x86"
@@ -12,40 +12,31 @@ import (
 // A loop's accesses are recorded when it ends. In case it never does, the trace
 // says while a thread is inside one.
 
-// takeRange records one run of a loop.
+// takeRange records a run of a loop that is not a sweep. It computes one value at
+// a time, so that there is always a register left to spill.
 func (e *emitter) takeRange(live x86.RegSet, step vsa.Step) {
 	t, needed := touchOf(&e.f.Insts[step.Inst]), registersOfValue(step.First)|registersOfValue(step.End)
 	if step.Kind == vsa.Walk {
 		e.evaluate(live|needed, step.By, func(_ *loan, stride x86.Reg) { e.pass(3, stride) })
 	}
-	pattern, sweeps := patternOf(step, t)
-	if !sweeps || bits.OnesCount32(uint32(needed)) > mostNeededBySweep {
-		// One value at a time, so that there is always a register left to spill.
-		e.evaluate(live|needed, step.First, func(_ *loan, first x86.Reg) { e.pass(0, first) })
-		e.evaluate(live, step.End, func(_ *loan, end x86.Reg) {
-			e.RegMem(x86.Sub, 8, end, e.argument(0))
-			if step.Kind == vsa.Walk {
-				e.callLoop(e.layout.Walk, end, 0, t)
-				return
-			}
-			if step.Stride < 0 {
-				e.Neg(end)
-			}
-			e.callLoop(e.layout.Loop, end, step.Stride, t)
-		})
-		return
-	}
-	l := e.borrowWithFlags(live, needed)
-	regs := &scratchRegs{loan: l}
-	e.compute(regs, 0, step.First)
-	e.compute(regs, 1, step.End)
-	l.release(needed, live)
-	e.sweep(regs, step.Stride, pattern, t)
-	l.giveBack()
+	e.evaluate(live|needed, step.First, func(_ *loan, first x86.Reg) { e.pass(0, first) })
+	e.evaluate(live, step.End, func(_ *loan, end x86.Reg) {
+		e.RegMem(x86.Sub, 8, end, e.argument(0))
+		if step.Kind == vsa.Walk {
+			e.callLoop(e.layout.Walk, end, 0, t)
+			return
+		}
+		if step.Stride < 0 {
+			e.Neg(end)
+		}
+		e.callLoop(e.layout.Loop, end, step.Stride, t)
+	})
 }
 
-// mostNeededBySweep leaves enough registers to spill.
-const mostNeededBySweep = 4
+func (e *emitter) isSweep(step vsa.Step) bool {
+	_, ok := patternOf(step, touchOf(&e.f.Insts[step.Inst]))
+	return ok
+}
 
 // patternOf has a bit for each byte of a granule that a loop touches, if those
 // are the same in every granule.
@@ -59,44 +50,73 @@ func patternOf(step vsa.Step, t touch) (pattern uint32, ok bool) {
 	return pattern, true
 }
 
-// sweep looks up a run that fits one mark inline, since most runs are short. The
-// first two scratch registers hold its first address and its end.
-func (e *emitter) sweep(regs *scratchRegs, stride int32, pattern uint32, t touch) {
-	first, distance, mark, bytes := regs.get(0), regs.get(1), regs.get(2), regs.get(3)
-	done := e.newLabel()
+// sweep looks up a run that fits one mark inline, since most runs are short.
+func (e *emitter) sweep(regs *scratchRegs, step vsa.Step) {
+	t, distance, done := touchOf(&e.f.Insts[step.Inst]), step.Distance(), e.newLabel()
+	pattern, _ := patternOf(step, t)
 	call := e.later(func() {
-		e.pass(0, first)
-		e.MovImm(mark, int64(pattern))
-		e.pass(3, mark)
-		e.callLoop(e.layout.Sweep[t.writes()], distance, stride, t)
+		e.compute(regs, 0, step.First)
+		e.pass(0, regs.get(0))
+		e.MovImm(regs.get(0), int64(pattern))
+		e.pass(3, regs.get(0))
+		e.compute(regs, 0, distance)
+		e.callLoop(e.layout.Sweep[t.writes()], regs.get(0), step.Stride, t)
 		e.jump(done)
 	})
-	e.RegReg(x86.Sub, 8, distance, first)
-	e.CmpImm(distance, inject.Granule)
-	e.branch(x86.Above, e.later(func() {
-		// A long run is looked up as the routine `loop` would.
-		shape := shapeOf(stride, t)
-		run := func(field int64) x86.Mem { return contextArray(e.layout.Runs+field, mark, 2) }
-		e.RegMem(x86.Lea, 4, mark, x86.At(first, int64(uint32(shape)*inject.ShapeHash>>8)))
-		e.AndImm(mark, int32(e.layout.RunCount-1)*8)
-		e.RegMem(x86.Mov, 8, bytes, run(0))
-		e.RegMem(x86.Sub, 8, bytes, context(e.layout.RunEpoch))
-		e.RegReg(x86.Cmp, 8, bytes, first)
-		e.branch(x86.NotEqual, call)
-		e.MovImm(bytes, int64(shape)<<32)
-		e.RegReg(x86.Add, 8, bytes, distance)
-		e.RegMem(x86.Cmp, 8, bytes, run(8))
-		e.branch(x86.NotEqual, call)
-		e.jump(done)
-	}))
-	e.findMark(mark, bytes, x86.At(first, 0), call)
-	e.RegMem(x86.Mov, 8, mark, contextArray(e.layout.Marks+inject.Unseen[t.writes()], mark, 1))
-	e.RegMem(x86.Mov, 8, bytes, contextArray(e.layout.Bytes, bytes, 8))
-	// With gaps this asks for more than was touched, and the routine looks again.
-	e.RegMem(x86.Mul, 8, bytes, contextArray(e.layout.Prefixes, distance, 8))
-	e.RegReg(x86.Test, 8, bytes, mark)
+	var bytes, mark x86.Reg
+	if distance.Terms == nil && distance.Const <= widestWindow {
+		bytes, mark = e.findRunMark(regs, 0, step.First, call)
+		e.MulMemImm(bytes, contextArray(e.layout.Bytes, bytes, 8), int32(pattern&(1<<distance.Const-1)))
+	} else {
+		length := regs.get(0)
+		regs.get(2) // whatever is spilled must be so on every way
+		e.compute(regs, 0, distance)
+		e.CmpImm(length, inject.Granule)
+		e.branch(x86.Above, e.later(func() {
+			e.findRun(regs, step.First, shapeOf(step.Stride, t), call)
+			e.jump(done)
+		}))
+		e.RegMem(x86.Mov, 8, length, contextArray(e.layout.Prefixes, length, 8))
+		if pattern != math.MaxUint32 {
+			e.AndImm(length, int32(pattern))
+		}
+		bytes, mark = e.findRunMark(regs, 1, step.First, call)
+		e.RegMem(x86.Mov, 8, bytes, contextArray(e.layout.Bytes, bytes, 8))
+		e.RegReg(x86.Mul, 8, bytes, length)
+	}
+	e.RegMem(x86.Test, 8, bytes, contextArray(e.layout.Marks+inject.Unseen[t.writes()], mark, 1))
 	e.branch(x86.NotEqual, call)
 	e.bind(done)
+}
+
+// findRunMark is findMark for an address that has no register to stay in. It uses
+// the scratch register of that index, and the next.
+func (e *emitter) findRunMark(regs *scratchRegs, index int, first vsa.Value, miss label) (offset, mark x86.Reg) {
+	offset, mark = regs.get(index), regs.get(index+1)
+	e.compute(regs, index, first)
+	e.RegMem(x86.Mov, 4, mark, context(e.layout.MarkMask))
+	e.RegReg(x86.And, 4, mark, offset)
+	e.RegMem(x86.Add, 8, offset, context(e.layout.Epoch))
+	e.RegMem(x86.Add, 8, offset, contextArray(e.layout.Marks, mark, 1))
+	e.CmpImm(offset, inject.Granule-1)
+	e.branch(x86.Above, miss)
+	return offset, mark
+}
+
+// findRun looks up a long run as the routine `loop` would. The first scratch register has its distance.
+func (e *emitter) findRun(regs *scratchRegs, first vsa.Value, shape int32, miss label) {
+	distance, word, slot := regs.get(0), regs.get(1), regs.get(2)
+	run := func(field int64) x86.Mem { return contextArray(e.layout.Runs+field, slot, 2) }
+	e.compute(regs, 1, first)
+	e.RegMem(x86.Lea, 4, slot, x86.At(word, int64(uint32(shape)*inject.ShapeHash>>8)))
+	e.AndImm(slot, int32(e.layout.RunCount-1)*8)
+	e.RegMem(x86.Add, 8, word, context(e.layout.RunEpoch))
+	e.RegMem(x86.Cmp, 8, word, run(0))
+	e.branch(x86.NotEqual, miss)
+	e.MovImm(word, int64(shape)<<32)
+	e.RegReg(x86.Add, 8, word, distance)
+	e.RegMem(x86.Cmp, 8, word, run(8))
+	e.branch(x86.NotEqual, miss)
 }
 
 // shapeOf is that of a struct hr_run.
@@ -138,10 +158,7 @@ func (e *emitter) crossesLoopBorder(from, to int32) bool {
 	return e.open != nil && e.open[from] != e.open[to]
 }
 
-func (e *emitter) sayIfInLoop(live x86.RegSet, inside bool) {
-	l := e.borrow(live, 0)
-	place := l.take()
+func (e *emitter) sayIfInLoop(place x86.Reg, inside bool) {
 	e.RegMem(x86.Mov, 8, place, context(e.layout.InLoopPlace))
 	e.StoreBool(contextArray(e.layout.InLoop, place, 1), inside)
-	l.giveBack()
 }

@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"math/bits"
 	"slices"
 
 	"hardrace/internal/x86"
@@ -40,13 +39,6 @@ func tracksOf(nest *vsa.Nest) (tracks []track) {
 	return tracks
 }
 
-// emptyNest leaves the flags alone.
-func (e *emitter) emptyNest(live x86.RegSet, nest *vsa.Nest) {
-	l := e.borrow(live, 0)
-	e.forget(l.take(), nest, trackDistance)
-	l.giveBack()
-}
-
 // forget drops the rows of a nest, and makes a field match no run.
 func (e *emitter) forget(scratch x86.Reg, nest *vsa.Nest, field uint8) {
 	const impossible = 1 << 62
@@ -57,18 +49,9 @@ func (e *emitter) forget(scratch x86.Reg, nest *vsa.Nest, field uint8) {
 
 // holdRun counts a run as one more row, if it continues those that are held.
 // Otherwise it records them, and starts afresh.
-func (e *emitter) holdRun(live x86.RegSet, nest *vsa.Nest) {
-	const mostNeeded = 5 // leaves enough registers to spill
-	needed := registersOf(nest.Steps)
-	if bits.OnesCount32(uint32(needed&^x86.CalleeSaved&^x86.RSP.Set())) > mostNeeded {
-		e.eachStep(live, nest.Steps, e.recordStep)
-		return
-	}
-	l := e.borrowWithFlags(live, needed)
-	h := &holder{emitter: e, regs: &scratchRegs{loan: l}, nest: nest, tracks: tracksOf(nest)}
-	h.regs.get(1) // whatever is spilled must be so on every way
-	h.addRow()
-	l.giveBack()
+func (e *emitter) holdRun(regs *scratchRegs, nest *vsa.Nest) {
+	regs.get(1) // whatever is spilled must be so on every way
+	(&holder{emitter: e, regs: regs, nest: nest, tracks: tracksOf(nest)}).addRow()
 }
 
 type holder struct {
@@ -148,8 +131,7 @@ func (h *holder) shape(t track, withDistance bool, use func(x86.Mem)) {
 
 func (h *holder) prepare(t track) {
 	for _, save := range t.saves {
-		h.compute(h.regs, 0, save.First)
-		h.RegMem(x86.MovTo, 8, h.regs.get(0), h.slot(save.Slot))
+		h.save(h.regs, save)
 	}
 }
 
@@ -165,12 +147,6 @@ func (h *holder) pitch(t track) x86.Mem {
 	h.first(t)
 	h.RegMem(x86.Sub, 8, h.regs.get(0), h.slot(t.Slot+trackLast))
 	return h.slot(t.Slot + trackPitch)
-}
-
-func (e *emitter) flushNest(live x86.RegSet, nest *vsa.Nest) {
-	l := e.borrowWithFlags(live, 0)
-	e.recordRows(l.take(), nest)
-	l.giveBack()
 }
 
 func (e *emitter) recordRows(scratch x86.Reg, nest *vsa.Nest) {

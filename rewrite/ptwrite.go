@@ -91,14 +91,22 @@ func (e *emitter) sendAccesses(live x86.RegSet, address x86.Mem, members []membe
 	l.giveBack()
 }
 
-func (e *emitter) sendStep(live x86.RegSet, step vsa.Step) {
-	if step.Nest != nil {
-		// The processor is sent each run as it ends.
-		if step.Kind == vsa.Hold {
-			e.eachStep(live, step.Nest.Steps, e.sendStep)
+// sendSteps sends each run of a nest as it ends.
+func (e *emitter) sendSteps(liveAfter x86.RegSet, steps []vsa.Step) {
+	for i, step := range steps {
+		switch live := liveAfter | registersOf(steps[i+1:]); step.Kind {
+		case vsa.Save:
+			e.saveAlone(live, step)
+		case vsa.Hold:
+			e.sendSteps(live, step.Nest.Steps)
+		case vsa.Touch, vsa.Range, vsa.Walk:
+			e.sendStep(live, step)
+		case vsa.Empty, vsa.Flush:
 		}
-		return
 	}
+}
+
+func (e *emitter) sendStep(live x86.RegSet, step vsa.Step) {
 	send := func(value vsa.Value, stillNeeded x86.RegSet, site trace.WriteSite) {
 		e.evaluate(live|stillNeeded, value, func(_ *loan, reg x86.Reg) { e.send(reg, site) })
 	}

@@ -43,48 +43,111 @@ func registersOfValue(value vsa.Value) (regs x86.RegSet) {
 
 // takeSteps does the plan's work on the way from one block to another.
 func (e *emitter) takeSteps(from, to int32) {
-	if e.plain {
+	steps, crosses := e.edge(from, to).Steps, e.crossesLoopBorder(from, to)
+	if len(steps) == 0 && !crosses {
 		return
 	}
 	live := e.live.Before[e.f.Blocks[to].First]
-	e.eachStep(live, e.edge(from, to).Steps, func(live x86.RegSet, step vsa.Step) {
-		e.either(func() { e.sendStep(live, step) }, func() { e.recordStep(live, step) })
+	e.either(func() {
+		e.sendSteps(live, steps)
+		switch {
+		case !crosses:
+		case e.open[to]:
+			e.send(x86.RSP, trace.WriteSite{Role: trace.LoopEntered})
+		default:
+			e.send(x86.RSP, trace.WriteSite{Role: trace.LoopLeft})
+		}
+	}, func() {
+		regs := e.recordSteps(live, steps)
+		if crosses {
+			e.sayIfInLoop(regs.get(0), e.open[to])
+		}
+		regs.loan.giveBack()
 	})
-	if e.crossesLoopBorder(from, to) {
-		role := trace.LoopLeft
-		if e.open[to] {
-			role = trace.LoopEntered
-		}
-		e.either(func() { e.send(x86.RSP, trace.WriteSite{Role: role}) }, func() { e.sayIfInLoop(live, e.open[to]) })
-	}
 }
 
-// eachStep takes each Save itself, and leaves the other steps to take.
-func (e *emitter) eachStep(liveAfter x86.RegSet, steps []vsa.Step, take func(x86.RegSet, vsa.Step)) {
-	for i, step := range steps {
-		if live := liveAfter | registersOf(steps[i+1:]); step.Kind == vsa.Save {
-			e.evaluate(live, step.First, func(_ *loan, value x86.Reg) { e.RegMem(x86.MovTo, 8, value, e.slot(step.Slot)) })
-		} else {
-			take(live, step)
+// recordSteps lets steps share a loan where they can, and leaves the last one open.
+func (e *emitter) recordSteps(live x86.RegSet, steps []vsa.Step) *scratchRegs {
+	for len(steps) > 0 {
+		count := 0
+		for count < len(steps) && e.sharesLoan(steps[count]) && leavesScratch(registersOf(steps[:count+1])) {
+			count++
 		}
+		if count == 0 {
+			e.recordAlone(live|registersOf(steps[1:]), steps[0])
+			steps = steps[1:]
+			continue
+		}
+		regs := &scratchRegs{loan: e.borrowWithFlags(live|registersOf(steps[count:]), registersOf(steps[:count]))}
+		for _, step := range steps[:count] {
+			e.recordWith(regs, step)
+		}
+		if steps = steps[count:]; len(steps) == 0 {
+			return regs
+		}
+		regs.loan.giveBack()
 	}
+	return &scratchRegs{loan: e.borrow(live, 0)}
 }
 
-func (e *emitter) recordStep(live x86.RegSet, step vsa.Step) {
+func (e *emitter) sharesLoan(step vsa.Step) bool {
+	return step.Kind != vsa.Touch && (!isRange(step) || e.isSweep(step))
+}
+
+// leavesScratch reports whether, besides these, there are three registers to spill and one for the flags.
+func leavesScratch(needed x86.RegSet) bool {
+	left := 0
+	for _, reg := range spillable {
+		if !needed.Has(reg) {
+			left++
+		}
+	}
+	return left >= 4
+}
+
+func (e *emitter) recordWith(regs *scratchRegs, step vsa.Step) {
 	switch step.Kind {
+	case vsa.Save:
+		e.save(regs, step)
+	case vsa.Hold:
+		e.holdRun(regs, step.Nest)
+	case vsa.Empty:
+		e.forget(regs.get(0), step.Nest, trackDistance)
+	case vsa.Flush:
+		e.recordRows(regs.get(0), step.Nest)
+	default:
+		e.sweep(regs, step)
+	}
+}
+
+func (e *emitter) recordAlone(live x86.RegSet, step vsa.Step) {
+	switch step.Kind {
+	case vsa.Save:
+		e.saveAlone(live, step)
 	case vsa.Touch:
 		e.evaluate(live, step.First, func(l *loan, value x86.Reg) {
 			e.filter(l, x86.At(value, 0), []member{{touch: touchOf(&e.f.Insts[step.Inst])}})
 		})
 	case vsa.Hold:
-		e.holdRun(live, step.Nest)
-	case vsa.Empty:
-		e.emptyNest(live, step.Nest)
-	case vsa.Flush:
-		e.flushNest(live, step.Nest)
+		e.recordSteps(live, step.Nest.Steps).loan.giveBack()
 	default:
 		e.takeRange(live, step)
 	}
+}
+
+func (e *emitter) save(regs *scratchRegs, step vsa.Step) {
+	if terms := step.First.Terms; step.First.Const == 0 && len(terms) == 1 && isWholeRegister(terms[0]) && terms[0].Scale == 1 {
+		e.RegMem(x86.MovTo, 8, regs.loan.reg(terms[0].Reg), e.slot(step.Slot))
+		return
+	}
+	e.compute(regs, 0, step.First)
+	e.RegMem(x86.MovTo, 8, regs.get(0), e.slot(step.Slot))
+}
+
+func (e *emitter) saveAlone(live x86.RegSet, step vsa.Step) {
+	l := e.borrowWithFlags(live, registersOfValue(step.First))
+	e.save(&scratchRegs{loan: l}, step)
+	l.giveBack()
 }
 
 func (e *emitter) slot(slot uint8) x86.Mem { return context(e.layout.Loops + 8*int64(slot)) }
@@ -109,15 +172,24 @@ func (e *emitter) compute(regs *scratchRegs, index int, value vsa.Value) {
 		}
 		e.RegMem(x86.Lea, 8, sum, address)
 	}
-	for i, term := range value.Terms {
-		isRegister := term.Source == vsa.InRegister && term.Extend == vsa.Whole
-		switch {
-		case i == 0 && isRegister && term.Scale == 1:
-			add(x86.At(l.reg(term.Reg), 0))
+	// Plain registers come first, since two of them take one lea, and subtractions last.
+	terms := slices.Clone(value.Terms)
+	slices.SortStableFunc(terms, func(a, b vsa.Term) int { return cmp.Compare(termRank(a), termRank(b)) })
+	for i := 0; i < len(terms); i++ {
+		switch term := terms[i]; {
+		case i == 0 && isWholeRegister(term) && term.Scale == 1:
+			address := x86.At(l.reg(term.Reg), 0)
+			if len(terms) > 1 && isIndex(terms[1]) {
+				address.Index, address.Scale = l.reg(terms[1].Reg), uint8(terms[1].Scale)
+				i++
+			}
+			add(address)
 		case i == 0:
 			e.loadTerm(l, sum, term)
-		case isRegister && term.Reg != x86.RSP && isIndexScale(term.Scale):
+		case isIndex(term):
 			add(x86.Mem{Base: sum, Index: l.reg(term.Reg), Scale: uint8(term.Scale)})
+		case isWholeRegister(term) && term.Scale == -1:
+			e.RegReg(x86.Sub, 8, sum, l.reg(term.Reg))
 		case term.Source == vsa.InSlot && term.Extend == vsa.Whole && term.Scale == -1:
 			e.RegMem(x86.Sub, 8, sum, e.slot(term.Slot))
 		default:
@@ -136,7 +208,23 @@ func (e *emitter) compute(regs *scratchRegs, index int, value vsa.Value) {
 	}
 }
 
-func isIndexScale(scale int64) bool { return scale == 1 || scale == 2 || scale == 4 || scale == 8 }
+func termRank(term vsa.Term) int {
+	switch {
+	case isWholeRegister(term) && term.Scale == 1:
+		return 0
+	case term.Scale == -1:
+		return 2
+	}
+	return 1
+}
+
+func isWholeRegister(term vsa.Term) bool {
+	return term.Source == vsa.InRegister && term.Extend == vsa.Whole
+}
+
+func isIndex(term vsa.Term) bool {
+	return isWholeRegister(term) && term.Reg != x86.RSP && slices.Contains([]int64{1, 2, 4, 8}, term.Scale)
+}
 
 func (e *emitter) loadTerm(l *loan, reg x86.Reg, term vsa.Term) {
 	op, width := x86.Mov, x86.Width(8)
