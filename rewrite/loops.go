@@ -34,8 +34,18 @@ func (e *emitter) takeRange(live x86.RegSet, step vsa.Step) {
 }
 
 func (e *emitter) isSweep(step vsa.Step) bool {
-	_, ok := patternOf(step, touchOf(&e.f.Insts[step.Inst]))
+	_, ok := patternOf(ascending(step), touchOf(&e.f.Insts[step.Inst]))
 	return ok
+}
+
+// ascending returns a step that makes the same accesses, from the lowest up.
+func ascending(step vsa.Step) vsa.Step {
+	if step.Stride < 0 {
+		step.First, step.End, step.Stride = step.End, step.First, -step.Stride
+		step.First.Const += int64(step.Stride)
+		step.End.Const += int64(step.Stride)
+	}
+	return step
 }
 
 // patternOf has a bit for each byte of a granule that a loop touches, if those

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"hardrace/internal/x86"
+	"hardrace/runtime/inject"
 	"hardrace/vsa"
 )
 
@@ -67,6 +68,7 @@ func (h *holder) addRow() {
 		h.recordRows(reg, h.nest)
 		for _, t := range h.tracks {
 			h.shape(t, true, func(field x86.Mem) { h.RegMem(x86.MovTo, 8, reg, field) })
+			h.fetchMarks(t)
 		}
 		h.forget(reg, h.nest, trackPitch)
 		h.jump(add)
@@ -100,6 +102,19 @@ func (h *holder) addRow() {
 		h.RegMem(x86.MovTo, 8, reg, h.slot(t.Slot+trackLast))
 	}
 	h.UnaryMem(x86.Inc, 8, h.slot(h.nest.Rows))
+}
+
+// fetchMarks has the marks of a first row on their way while the other rows are run.
+func (h *holder) fetchMarks(t track) {
+	const prefetch, intoAllLevels, mostMarked = x86.Opcode(0x0f18), x86.Reg(1), 256
+	if t.Stride <= 0 || t.Stride > inject.Granule {
+		return
+	}
+	h.first(t)
+	h.RegMem(x86.And, 4, h.regs.get(0), context(h.layout.MarkMask))
+	for offset := int64(0); offset <= mostMarked; offset += cacheLine {
+		h.RegMem(prefetch, 4, intoAllLevels, contextArray(h.layout.Marks+offset, h.regs.get(0), 1))
+	}
 }
 
 func (h *holder) ifLong(to label) {

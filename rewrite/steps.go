@@ -116,7 +116,7 @@ func (e *emitter) recordWith(regs *scratchRegs, step vsa.Step) {
 	case vsa.Flush:
 		e.recordRows(regs.get(0), step.Nest)
 	default:
-		e.sweep(regs, step)
+		e.sweep(regs, ascending(step))
 	}
 }
 

@@ -2,15 +2,20 @@
 #include "routine.h"
 
 THUNK loop_slowly, hr_probe_loop
+THUNK sweep_slowly, hr_probe_sweep
 THUNK nest, hr_probe_nest
 THUNK leap, hr_probe_leap
 
 /* Each records a run of a loop, unless the filter has it. args: the first
  * address, the distance from there to the end, and the shape. sweep_WRITES is
  * for loops that go up by a fraction of a granule, and looks for short runs
- * among the marks. Its last argument has a bit for each byte touched. */
+ * among the marks, unless the probe has. Its last argument has a bit for each byte touched. */
 .macro SWEEP writes
 FUNCTION sweep_\writes
+	cmp dword ptr gs:[CX_MUTED], 0
+	jne 5f
+	cmp qword ptr gs:[CX_ARGS + 8], HR_GRANULE
+	jbe sweep_slowly
 	cmp qword ptr gs:[CX_ARGS + 8], HR_LONGEST_SWEEP
 	ja loop
 	SAVE_THREE
@@ -39,11 +44,10 @@ FUNCTION sweep_\writes
 	sub esi, HR_GRANULE
 	jnz 2b
 	jmp 4b
-1:	cmp dword ptr gs:[CX_MUTED], 0
-	jne 4b
-	RESTORE rsi
+1:	RESTORE rsi
 	RESTORE_THREE
-	jmp loop_slowly
+	jmp sweep_slowly
+5:	ret
 END sweep_\writes
 .endm
 

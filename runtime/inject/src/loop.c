@@ -25,7 +25,7 @@ void hr_record_run(struct hr_context *cx, const struct hr_probe *probe, uint64_t
 }
 
 /* args: the first address, the distance from there to the end, and the shape of a struct hr_run. */
-void hr_probe_loop(const struct hr_probe *probe)
+__attribute__((noinline)) void hr_probe_loop(const struct hr_probe *probe)
 {
 	const uint64_t *args = hr_current()->scratch.args;
 	int32_t step = (int32_t)args[2] >> 7;
@@ -37,6 +37,23 @@ void hr_probe_loop(const struct hr_probe *probe)
 	if (distance > HR_LONGEST_SWEEP || step < 0 || stride < size || stride > HR_GRANULE || stride & (stride - 1))
 		hr_is_new_run(cx, args[0], distance, (int32_t)args[2]);
 	record_unknown_run(cx, probe, step < 0 ? args[0] - steps * stride : args[0], stride, steps + 1);
+	hr_leave(cx);
+}
+
+/* The same for a sweep of up to HR_LONGEST_SWEEP bytes. Most have no gaps. */
+__attribute__((flatten)) void hr_probe_sweep(const struct hr_probe *probe)
+{
+	const uint64_t *args = hr_current()->scratch.args;
+	uint64_t addr = args[0], distance = args[1];
+	if (unlikely((uint32_t)args[3] != UINT32_MAX || distance - 1 >= HR_LONGEST_SWEEP)) {
+		hr_probe_loop(probe);
+		return;
+	}
+	struct hr_context *cx = hr_begin_probe();
+	if (!cx)
+		return;
+	if (hr_is_first_touch(cx, addr, distance, probe->kind != HR_READ))
+		hr_record_probe(cx, probe, addr, distance);
 	hr_leave(cx);
 }
 
