@@ -19,6 +19,8 @@ import (
 
 const maxSuiteSize = 1 << 20
 
+var quoted = regexp.MustCompile(`\\.|'[^']*'|"(?:\\.|[^"\\])*"`)
+
 // suite is a suite file that is being read.
 type suite struct {
 	folder, group string
@@ -45,7 +47,7 @@ func AddSuite(workloads []Workload, path string) ([]Workload, error) {
 	if s.folder, err = filepath.Abs(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
-	lines := bufio.NewScanner(strings.NewReader(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))))
+	lines := bufio.NewScanner(strings.NewReader(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(text))))
 	lines.Buffer(nil, maxSuiteSize+1)
 	var headings []int
 	for number := 1; lines.Scan(); number++ {
@@ -100,6 +102,9 @@ func (s *suite) set(line string) error {
 	if s.given["stdin"] && s.given["input"] {
 		return errors.New("give stdin or input, not both")
 	}
+	if key != "input" && hasComment(value) {
+		return errors.New("put a comment on a line of its own; for a # itself, write \\# or quote it")
+	}
 	w := &s.workloads[len(s.workloads)-1]
 	var err error
 	switch key {
@@ -126,6 +131,11 @@ func (s *suite) set(line string) error {
 		return fmt.Errorf("%s: %w", key, err)
 	}
 	return nil
+}
+
+// hasComment reports whether a # that is not quoted starts a word.
+func hasComment(value string) bool {
+	return strings.Contains(strings.ReplaceAll(quoted.ReplaceAllString(value, "_"), "\t", " "), " #")
 }
 
 func (s *suite) resolve(path string) string {
