@@ -23,7 +23,16 @@ func (e *emitter) probeAtomic(live x86.RegSet, inst *x86.Inst) {
 		e.passAddress(l.take(), inst.Mem)
 		l.giveBack()
 	}
-	e.overRedZone(func() { e.callRoutine(e.layout.AtomicBegin, atomicTouch(inst)) })
+	begin, _ := e.atomicRoutines(inst)
+	e.overRedZone(func() { e.callRoutine(begin, atomicTouch(inst)) })
+}
+
+func (e *emitter) atomicRoutines(inst *x86.Inst) (begin, end int64) {
+	switch inst.Op {
+	case x86.ADD, x86.SUB, x86.INC, x86.DEC, x86.XADD:
+		return e.layout.CountBegin, e.layout.CountEnd
+	}
+	return e.layout.AtomicBegin, e.layout.AtomicEnd
 }
 
 // probeOrdered records a release. Of an acquire, it only leaves the address for probeAfter.
@@ -68,7 +77,8 @@ func (e *emitter) probeAfter(i int32) {
 	case e.plan.Ordered[i] && !inst.Has(x86.Stores):
 		e.overRedZone(func() { e.callRoutine(e.layout.Poll, touchOf(inst)) })
 	case inst.Has(x86.Locked):
-		e.overRedZone(func() { e.callRoutine(e.layout.AtomicEnd, atomicTouch(inst)) })
+		_, end := e.atomicRoutines(inst)
+		e.overRedZone(func() { e.callRoutine(end, atomicTouch(inst)) })
 	case inst.Has(x86.String) && inst.Has(x86.Repeats) && compares(inst):
 		e.passStrings(e.layout.Scanned, inst)
 	}

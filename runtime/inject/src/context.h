@@ -26,9 +26,13 @@
 #define CX_COUNT 160
 #define CX_VECTOR 176
 #define CX_LOOPS 240
+#define CX_TICKETS 496
+#define CX_TICKET_SUM 504
 #define CX_ROUTINES 512
-#define CX_BYTES 896
-#define CX_PREFIXES 2432
+#define CX_BYTES 1024
+#define CX_PREFIXES 2560
+#define CX_WORD_EPOCH 2824
+#define CX_WORDS (CX_FRAME_CALLS + 8 * HR_FRAMES + 0x100)
 
 #define HR_LOOP_SLOTS 32
 
@@ -74,6 +78,10 @@
 #define HR_FIXED_SLOTS 1024
 #define HR_RUNS 8192
 #define HR_GRANULE 32
+#define HR_WORD_GRANULE 128
+/* Added to an address to place its mark of words. Heaps are aligned, so without this both
+ * sorts of mark would crowd the start of the table. It is a third or two thirds of any size. */
+#define HR_WORD_SKEW 0x1555500
 #define HR_LONGEST_SWEEP 128
 #define HR_MAX_STRIDE (1 << 24)
 #define HR_MIN_MARKS 2048
@@ -88,6 +96,7 @@
 #define CX_MARKS (CX_HUGE + 0x840)
 #define CX_END ((CX_MARKS + HR_GRANULE * HR_MAX_MARKS + 0xfff) & ~0xfff)
 #define MARK_UNSEEN(writes) (8 + 8 * (writes))
+#define MARK_RECORD 24
 #define RUN_LENGTH 8
 #define RUN_SHAPE 12
 
@@ -104,11 +113,14 @@ struct hr_point {
 };
 
 /* A mark serves the accesses that start in one granule of memory. Its bits cover
- * that granule and the next, so that no access has to look at two marks. */
+ * that granule and the next, so that no access has to look at two marks.
+ * A mark of words has a bit for every four bytes, and so a granule four times as large. Its top
+ * bit is never cleared. CX_WORDS gives the bit for each offset, or that one if it is not aligned. */
 struct hr_mark {
 	uint64_t tag;       /* minus the sum of the granule's address and the epoch */
 	uint64_t unseen[2]; /* a bit for each byte not yet read, and not yet written */
-	uint64_t unused;
+	/* The last record that SCATTER made or grew here: generation << 32 | point << 16 | the low bits of its address. */
+	uint64_t record;
 };
 _Static_assert(sizeof(struct hr_mark) == HR_GRANULE, "an address masks to its mark's offset");
 
@@ -128,6 +140,9 @@ struct hr_scratch {
 	uint64_t atomic; /* the address of the locked instruction under way */
 	uint64_t vector[8];
 	uint64_t loops[HR_LOOP_SLOTS];
+	/* The counter that the locked instruction took a ticket from, and what adds up to 0 with it until another is taken. */
+	const uint32_t *tickets;
+	uint32_t ticket_sum;
 };
 
 /* Accesses are recorded only while all of these are zero. */
@@ -158,10 +173,10 @@ struct hr_context {
 	uint64_t run_epoch;             /* also changes when freed memory is reused */
 	uint64_t *cursor, *limit; /* a record of up to three words may start below limit */
 	struct hr_scratch scratch;
-	uint8_t padding[CX_ROUTINES - CX_ARGS - sizeof(struct hr_scratch)];
-	uint64_t routines[48]; /* what probes call */
+	uint64_t routines[64]; /* what probes call */
 	uint64_t bytes[HR_CLASSES - 1][HR_GRANULE]; /* the bits of an access, by class and offset */
 	uint64_t prefixes[HR_GRANULE + 1];          /* those of so many bytes */
+	uint64_t word_epoch;                        /* the same as epoch, but for marks of words */
 
 	/* The stream. It outlives the thread. */
 	struct hr_chunk *chunk;
@@ -173,6 +188,7 @@ struct hr_context {
 		uint32_t serial;
 	} ring[HR_RING_CHUNKS];
 	uint32_t next_point;
+	uint8_t exhaustions; /* of points */
 	uint64_t epoch_at_chunk;
 	struct hr_context *next_ended, *next_of_all;
 
@@ -209,6 +225,7 @@ PINNED(splits_group, CX_SPLITS_GROUP);
 PINNED(run_epoch, CX_RUN_EPOCH);
 PINNED(bytes, CX_BYTES);
 PINNED(prefixes, CX_PREFIXES);
+PINNED(word_epoch, CX_WORD_EPOCH);
 PINNED(cursor, CX_CURSOR);
 PINNED(limit, CX_LIMIT);
 PINNED(scratch.args, CX_ARGS);
@@ -217,6 +234,8 @@ PINNED(scratch.jump, CX_JUMP);
 PINNED(scratch.count, CX_COUNT);
 PINNED(scratch.vector, CX_VECTOR);
 PINNED(scratch.loops, CX_LOOPS);
+PINNED(scratch.tickets, CX_TICKETS);
+PINNED(scratch.ticket_sum, CX_TICKET_SUM);
 PINNED(routines, CX_ROUTINES);
 _Static_assert(sizeof(struct hr_context) <= CX_FRAME_CALLS, "the context's head is one page");
 _Static_assert(sizeof(struct hr_point) == 32 && offsetof(struct hr_point, id) == POINT_ID, "probe.S must agree");

@@ -12,10 +12,16 @@
 #define FILTER_BUDGET (32 * HR_MAX_MARKS)
 
 #define EPOCH_STEP (1ull << 48)
+/* No address has this bit, so a mark of words is never taken for one of bytes. */
+#define WORD_TAG (1ull << 47)
+#define WORD 4
 
 void hr_start_filter(struct hr_context *cx)
 {
 	cx->epoch = cx->run_epoch = EPOCH_STEP;
+	cx->word_epoch = cx->epoch + WORD_TAG;
+	for (unsigned offset = 0; offset < HR_WORD_GRANULE; offset++)
+		((uint64_t *)((char *)cx + CX_WORDS))[offset] = 1ull << (offset % WORD ? 63 : offset / WORD);
 	cx->mark_mask = (HR_MIN_MARKS - 1) * HR_GRANULE;
 	for (unsigned class = 0; class < COUNT(cx->bytes); class++)
 		for (unsigned offset = 0; offset < HR_GRANULE; offset++)
@@ -58,9 +64,26 @@ void hr_new_epoch(struct hr_context *cx)
 		memset((char *)cx + CX_FILTER, 0, CX_MARKS + cx->mark_mask + HR_GRANULE - CX_FILTER);
 		cx->epoch = EPOCH_STEP;
 	}
+	cx->word_epoch = cx->epoch + WORD_TAG;
 }
 
 static struct hr_mark *mark_of(struct hr_context *cx, uint64_t addr) { return (void *)((char *)cx + CX_MARKS + (addr & cx->mark_mask)); }
+
+/* Units are bytes or words: a mark of words lies where one of bytes would for a quarter of the address. */
+static inline void unmark_units(struct hr_context *cx, uint64_t first, uint64_t end)
+{
+	uint64_t granule = first & -HR_GRANULE, before = (1ull << (first - granule)) - 1;
+	struct hr_mark *mark = mark_of(cx, granule - HR_GRANULE);
+	uint64_t reached = (end - granule < HR_GRANULE ? (1ull << (end - granule)) - 1 : ~0ull) & ~before;
+	mark->unseen[0] |= reached << HR_GRANULE;
+	mark->unseen[1] |= reached << HR_GRANULE;
+	for (; granule < end; granule += HR_GRANULE, before = 0) {
+		uint64_t left = end - granule, units = (left < 64 ? (1ull << left) - 1 : ~0ull) & ~before;
+		mark = mark_of(cx, granule);
+		mark->unseen[0] |= units;
+		mark->unseen[1] |= units;
+	}
+}
 
 /* Marks on an old object must not hide accesses to a new one in its place. */
 void hr_unmark(struct hr_context *cx, uint64_t addr, uint64_t size)
@@ -69,32 +92,32 @@ void hr_unmark(struct hr_context *cx, uint64_t addr, uint64_t size)
 		hr_new_epoch(cx);
 		return;
 	}
-	uint64_t granule = addr & -HR_GRANULE, before = (1ull << (addr - granule)) - 1;
-	struct hr_mark *mark = mark_of(cx, granule - HR_GRANULE);
-	mark->unseen[0] |= ~before << HR_GRANULE;
-	mark->unseen[1] |= ~before << HR_GRANULE;
-	for (; granule < addr + size; granule += HR_GRANULE, before = 0) {
-		uint64_t left = addr + size - granule, bytes = (left < 64 ? (1ull << left) - 1 : ~0ull) & ~before;
-		mark = mark_of(cx, granule);
-		mark->unseen[0] |= bytes;
-		mark->unseen[1] |= bytes;
-	}
+	unmark_units(cx, addr, addr + size);
+	unmark_units(cx, (addr + HR_WORD_SKEW) / WORD, (addr + HR_WORD_SKEW + size + WORD - 1) / WORD);
 	if (cx->has_runs)
 		forget_runs(cx);
+}
+
+static bool unmark_stored_unit(struct hr_context *cx, uint64_t addr, uint64_t unit, uint64_t skew, uint64_t epoch)
+{
+	bool was_marked = false;
+	uint64_t at = (addr + skew) / unit;
+	for (uint64_t granule = (at & -HR_GRANULE) - HR_GRANULE; granule <= at; granule += HR_GRANULE) {
+		struct hr_mark *mark = mark_of(cx, granule);
+		if (mark->tag == -(granule * unit - skew + epoch) && !(mark->unseen[1] >> (at - granule) & 1)) {
+			mark->tag = 0;
+			was_marked = true;
+		}
+	}
+	return was_marked;
 }
 
 /* Returns whether the store was marked. The filter may be another thread's, which
  * is why whole tags are cleared: that is right whatever its owner is doing. */
 bool hr_unmark_store(struct hr_context *cx, uint64_t addr, unsigned size, bool is_global)
 {
-	bool was_marked = false;
-	for (uint64_t granule = (addr & -HR_GRANULE) - HR_GRANULE; granule <= addr; granule += HR_GRANULE) {
-		struct hr_mark *mark = mark_of(cx, granule);
-		if (mark->tag == -(granule + cx->epoch) && !(mark->unseen[1] >> (addr - granule) & 1)) {
-			mark->tag = 0;
-			was_marked = true;
-		}
-	}
+	bool was_marked = unmark_stored_unit(cx, addr, 1, 0, cx->epoch);
+	was_marked |= unmark_stored_unit(cx, addr, WORD, HR_WORD_SKEW, cx->word_epoch);
 	uint64_t *fixed = (uint64_t *)((char *)cx + CX_FIXED(__builtin_ctz(size), 1)), tag = addr + cx->epoch;
 	for (unsigned slot = 0; is_global && slot < HR_FIXED_SLOTS; slot++) {
 		if (fixed[slot] == tag) {
@@ -142,6 +165,8 @@ bool hr_is_new_run(struct hr_context *cx, uint64_t addr, uint64_t length, int32_
 
 bool hr_is_first_touch(struct hr_context *cx, uint64_t addr, uint64_t size, bool writes)
 {
+	if (likely(size <= HR_GRANULE))
+		return mark_bytes(cx, addr & -HR_GRANULE, cx->prefixes[size] << addr % HR_GRANULE, writes);
 	return size <= LONGEST_MARKED ? marks_anything(cx, addr, size, ~0ull, writes) : hr_is_new_run(cx, addr, size, writes);
 }
 

@@ -12,6 +12,7 @@ THUNK string, hr_probe_string
 THUNK scanned, hr_probe_scanned
 THUNK lanes, hr_probe_lanes
 THUNK atomic_begin, hr_probe_atomic_begin
+THUNK count_begin, hr_probe_count_begin
 THUNK atomic_end, hr_probe_atomic_end
 THUNK poll, hr_probe_poll
 THUNK publish, hr_probe_publish
@@ -19,6 +20,19 @@ THUNK offer, hr_probe_offer
 THUNK flagged, hr_probe_flagged
 THUNK unwound, hr_probe_unwound
 THUNK hr_attach, hr_probe_attach, 1
+
+/* After locked arithmetic. It leaves the flags alone. */
+FUNCTION count_end
+	SAVE_THREE
+	mov rax, gs:[CX_TICKETS]
+	mov ecx, [rax]
+	mov edx, gs:[CX_TICKET_SUM]
+	lea ecx, [rcx + rdx]
+	jrcxz 1f
+	LEAVE_BY jmp atomic_end
+1:	RESTORE_THREE
+	ret
+END count_end
 
 /* Leaves for flagged if the access is a store to a flag at the address in rax. */
 .macro IF_FLAG
@@ -81,31 +95,35 @@ END resolve_frames
 
 /* The routines from here on clobber the flags, as the probe has already.
  *
- * miss_CLASS_WRITES marks and records an access, unless it is marked: a group
+ * miss_CLASS_WRITES_SHIFT marks and records an access, unless it is marked: a group
  * calls it for each member. While nothing can race, one miss marks a whole granule. */
-.macro MISS class, writes
-FUNCTION miss_\class\()_\writes
+.macro MISS name, class, writes, append, shift
+FUNCTION \name\()_\shift
+	.if \shift
+	test byte ptr gs:[CX_ARGS], 3
+	jnz \name\()_0
+	.endif
 	SAVE_THREE
 	mov rax, gs:[CX_ARGS]
 	.if \writes && \class <= 3
 	IF_FLAG
 	.endif
 	mov byte ptr gs:[CX_BUSY], 1
-	FIND_MARK 8f
-	mov rdx, gs:[rdx * 8 + CX_BYTES + 8 * HR_GRANULE * \class]
+	FIND_MARK 8f, \shift
+	BITS \class, \shift
 	and rdx, gs:[rcx + CX_MARKS + MARK_UNSEEN(\writes)]
 	jz 4f
 	xor gs:[rcx + CX_MARKS + MARK_UNSEEN(\writes)], rdx
-1:	APPEND \class, 9f
+1:	\append \class, 9f, \shift
 8:	prefetcht0 gs:[rcx + CX_MARKS + 4 * HR_GRANULE]
 	mov rdx, rax
-	and rdx, -HR_GRANULE
-	add rdx, gs:[CX_EPOCH]
+	and rdx, -(HR_GRANULE << \shift)
+	ADD_EPOCH rdx, \shift
 	neg rdx
 	mov gs:[rcx + CX_MARKS], rdx
 	mov edx, eax
-	and edx, HR_GRANULE - 1
-	mov rdx, gs:[rdx * 8 + CX_BYTES + 8 * HR_GRANULE * \class]
+	and edx, (HR_GRANULE << \shift) - 1
+	BITS \class, \shift
 	not rdx
 	mov gs:[rcx + CX_MARKS + MARK_UNSEEN(\writes)], rdx
 	mov qword ptr gs:[rcx + CX_MARKS + MARK_UNSEEN(1 - \writes)], -1
@@ -118,23 +136,23 @@ FUNCTION miss_\class\()_\writes
 	jnz 4b
 	RESTORE_THREE
 	jmp idle
-END miss_\class\()_\writes
+END \name\()_\shift
+.endm
+
+/* Turns the offset in rdx into the bits of an access. */
+.macro BITS class, shift
+	.if \shift
+	imul rdx, gs:[rdx * 8 + CX_WORDS], (1 << (1 << \class >> 2)) - 1
+	.else
+	mov rdx, gs:[rdx * 8 + CX_BYTES + 8 * HR_GRANULE * \class]
+	.endif
 .endm
 
 /* Records an access to the address in rax: by growing the point's run if that
  * ends here, by opening a run if the point's last access ended here, or else as
  * one word. record_access does the same in C. */
-.macro APPEND class, muted
-	cmp dword ptr gs:[CX_MUTED], 0
-	jne \muted
-	movzx ecx, word ptr gs:[CX_TOP]
-	movzx ecx, word ptr gs:[rcx * 8 + CX_FRAME_CALLS + 6]
-	test ecx, ecx
-	jz 7f
-2:	mov rdx, [rsp + 24]
-	shl rdx, 16
-	or rdx, rcx
-	FIND_POINT 6f
+.macro APPEND class, muted, shift=0
+	POINT_OF_PROBE \muted
 	cmp rax, gs:[rcx + CX_POINTS + POINT_NEXT]
 	je 3f
 	mov rdx, gs:[CX_CURSOR]
@@ -150,18 +168,95 @@ END miss_\class\()_\writes
 	mov [rdx], rax
 	add rdx, 8
 	mov gs:[CX_CURSOR], rdx
-4:	mov byte ptr gs:[CX_BUSY], 0
-	cmp byte ptr gs:[CX_DEFERRING], 0
-	jne 5f
-	LEAVE_BY ret
+	ENDINGS
 3:	mov edx, gs:[CX_GENERATION]
 	cmp edx, gs:[rcx + CX_POINTS + POINT_GENERATION]
-	jne 6f
+	jne 6b
 	mov rdx, gs:[rcx + CX_POINTS + POINT_RUN]
 	add rax, 1 << \class
 	mov gs:[rcx + CX_POINTS + POINT_NEXT], rax
 	add qword ptr [rdx], 1 << \class
 	jmp 4b
+.endm
+
+/* The same for a store through an index, which may be filling many arrays in turn.
+ * The record that it may grow is the one that the mark of the byte before names. */
+.macro SCATTER class, muted, shift
+	POINT_OF_PROBE \muted
+	mov edx, gs:[CX_GENERATION]
+	movzx ecx, word ptr gs:[rcx + CX_POINTS + POINT_ID]
+	shl rdx, 16
+	or rdx, rcx
+	shl rdx, 16
+	PLACE_OF_MARK ecx, -1, \shift
+	mov rcx, gs:[rcx + CX_MARKS + MARK_RECORD]
+	xor rcx, rdx
+	cmp rcx, 0xffff
+	ja 10f
+	mov dx, cx
+	mov ecx, gs:[CX_CURSOR]
+	sub ecx, edx
+	movzx ecx, cx
+	neg rcx
+	add rcx, gs:[CX_CURSOR]
+	test dword ptr [rcx], HR_HAS_SIZE
+	jz 3f
+	sub rax, [rcx + 8]
+	shl rax, HR_ADDRESS_SHIFT
+	xor rax, [rcx]
+	shr rax, HR_ADDRESS_SHIFT
+	mov rax, gs:[CX_ARGS]
+	jnz 10f
+	add qword ptr [rcx + 8], 1 << \class
+11:	PLACE_OF_MARK eax, 0, \shift
+	mov gs:[rax + CX_MARKS + MARK_RECORD], rdx
+	ENDINGS
+3:	SCATTERED \class, 1
+10:	SCATTERED \class, 0
+.endm
+
+/* Writes a record for the point in rdx, and leaves there what a mark names it by. */
+.macro SCATTERED class, grows
+	mov rcx, gs:[CX_CURSOR]
+	cmp rcx, gs:[CX_LIMIT]
+	jae 6b
+	shr rdx, 16
+	shl rax, HR_ADDRESS_SHIFT
+	or ax, dx
+	shl rdx, 16
+	mov dx, cx
+	.if \grows
+	or rax, HR_HAS_SIZE
+	mov qword ptr [rcx + 8], 1 << \class
+	.endif
+	mov qword ptr [rcx + 8 + 8 * \grows], 0
+	mov [rcx], rax
+	add rcx, 8 + 8 * \grows
+	mov gs:[CX_CURSOR], rcx
+	shr rax, HR_ADDRESS_SHIFT
+	jmp 11b
+.endm
+
+/* Finds the probe's point, at offset rcx. ENDINGS must follow. */
+.macro POINT_OF_PROBE muted
+	cmp dword ptr gs:[CX_MUTED], 0
+	jne \muted
+	movzx ecx, word ptr gs:[CX_TOP]
+	movzx ecx, word ptr gs:[rcx * 8 + CX_FRAME_CALLS + 6]
+	test ecx, ecx
+	jz 7f
+2:	mov rdx, [rsp + 24]
+	shl rdx, 16
+	or rdx, rcx
+	FIND_POINT 6f
+.endm
+
+/* Label 4 returns, and 6 leaves the record to C. */
+.macro ENDINGS
+4:	mov byte ptr gs:[CX_BUSY], 0
+	cmp byte ptr gs:[CX_DEFERRING], 0
+	jne 5f
+	LEAVE_BY ret
 7:	call resolve_frames
 	jmp 2b
 5:	LEAVE_BY jmp resume_signals
@@ -181,23 +276,19 @@ FUNCTION record_\class
 END record_\class
 .endm
 
-.irp class, 0, 1, 2, 3, 4, 5
-	MISS \class, 0
-	MISS \class, 1
-	RECORD \class
-.endr
-	RECORD 6
-
 /* After its members, marks a group in the granule where it starts: they may have
- * started in the next. args: its address, the bytes it reads and those it writes. */
-FUNCTION group
+ * started in the next. args: its address, the units it reads and those it writes. */
+.macro GROUP shift, bits
+FUNCTION group_\shift
 	shr byte ptr gs:[CX_SPLITS_GROUP], 1
 	jnc 2f
 	ret
 2:	SAVE_THREE
 	mov rax, gs:[CX_ARGS]
-	FIND_MARK 1f
-	mov rdx, gs:[rdx * 8 + CX_BYTES]
+	FIND_MARK 1f, \shift
+	mov rdx, gs:[rdx * 8 + \bits]
+	test rdx, rdx
+	js 1f
 .irp writes, 0, 1
 	mov rax, gs:[CX_ARGS + 8 + 8 * \writes]
 	imul rax, rdx
@@ -206,6 +297,26 @@ FUNCTION group
 .endr
 1:	RESTORE_THREE
 	ret
-END group
+END group_\shift
+.endm
+
+.macro MISSES class, shift
+	MISS miss_\class\()_0, \class, 0, APPEND, \shift
+	MISS miss_\class\()_1, \class, 1, APPEND, \shift
+	.if \class <= 3
+	MISS scatter_\class, \class, 1, SCATTER, \shift
+	.endif
+.endm
+
+.irp class, 0, 1, 2, 3, 4, 5
+	MISSES \class, 0
+	.if \class >= 2
+	MISSES \class, 2
+	.endif
+	RECORD \class
+.endr
+	RECORD 6
+	GROUP 0, CX_BYTES
+	GROUP 2, CX_WORDS
 
 	.section .note.GNU-stack, "", @progbits

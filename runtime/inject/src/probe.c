@@ -83,23 +83,34 @@ void hr_probe_lanes(const struct hr_probe *probe)
 	hr_leave(cx);
 }
 
-static void record_atomic(const struct hr_probe *probe, uint8_t kind)
+/* args: the address, which the instruction may overwrite the registers of. */
+static inline void begin_atomic(const struct hr_probe *probe, bool acquires)
+{
+	static const uint32_t no_tickets;
+	struct hr_scratch *scratch = &hr_current()->scratch;
+	scratch->atomic = scratch->args[0];
+	scratch->tickets = &no_tickets;
+	scratch->ticket_sum = 0;
+	struct hr_context *cx = hr_begin_probe();
+	if (!cx)
+		return;
+	hr_begin_atomic(cx, probe, scratch->atomic, acquires);
+	hr_leave(cx);
+}
+
+/* An exchange may take a lock that a plain store released, so it must be dated afterwards.
+ * Arithmetic acquires beforehand, and again only if another thread has come in between. */
+void hr_probe_atomic_begin(const struct hr_probe *probe) { begin_atomic(probe, false); }
+void hr_probe_count_begin(const struct hr_probe *probe) { begin_atomic(probe, true); }
+
+void hr_probe_atomic_end(const struct hr_probe *probe)
 {
 	struct hr_context *cx = hr_begin_probe();
 	if (!cx)
 		return;
-	hr_record_atomic(cx, probe, kind, cx->scratch.atomic);
+	hr_end_atomic(cx, probe, cx->scratch.atomic);
 	hr_leave(cx);
 }
-
-/* args: the address, which the instruction may overwrite the registers of. */
-void hr_probe_atomic_begin(const struct hr_probe *probe)
-{
-	hr_current()->scratch.atomic = hr_current()->scratch.args[0];
-	record_atomic(probe, HR_ATOMIC_BEGIN);
-}
-
-void hr_probe_atomic_end(const struct hr_probe *probe) { record_atomic(probe, HR_ATOMIC_END); }
 
 /* After a load that waits for another thread. args: the address. */
 void hr_probe_poll(const struct hr_probe *probe)

@@ -65,6 +65,7 @@ void hr_close_runs(struct hr_context *cx)
 	if (unlikely(++cx->generation == 0)) {
 		for (size_t i = 0; i < hr_point_count(cx); i++)
 			hr_points(cx)[i].generation = 0;
+		memset((char *)cx + CX_MARKS, 0, cx->mark_mask + HR_GRANULE);
 		cx->generation = 1;
 	}
 }
@@ -78,6 +79,7 @@ void hr_forget_points(struct hr_context *cx)
 	for (size_t i = 0; i <= cx->top; i++)
 		hr_frame_calls(cx)[i] &= HR_FRAME_CALL_MASK;
 	cx->next_point = HR_ROOT_POINT + 1;
+	hr_close_runs(cx); /* marks know records by their points */
 }
 
 static inline uint64_t key_of(const void *place, uint16_t caller) { return (uint64_t)place << 16 | caller; }
@@ -91,6 +93,22 @@ struct definition {
 	struct hr_define head;
 	char name[sizeof(((struct hr_via *)0)->name)];
 };
+
+/* Recursion through several calls makes a new stack for nearly every call. Once a
+ * thread has run out of points twice, a call that is already on the stack takes the
+ * point that it has there, which leaves the cycle out. */
+static struct hr_point *fold_recursion(struct hr_context *cx, uint64_t key, uint16_t frame)
+{
+	enum { PATIENCE = 2, SEARCHED_FRAMES = 64 };
+	const uint64_t *calls = hr_frame_calls(cx);
+	for (uint16_t earlier = frame - 1; cx->exhaustions >= PATIENCE && earlier && frame - earlier <= SEARCHED_FRAMES; earlier--) {
+		if ((calls[earlier] & HR_FRAME_CALL_MASK) == calls[frame] && calls[earlier] >> HR_FRAME_POINT_SHIFT) {
+			*slot_of(cx, key) = (struct hr_point){.key = key, .id = (uint16_t)(calls[earlier] >> HR_FRAME_POINT_SHIFT)};
+			return slot_of(cx, key);
+		}
+	}
+	return NULL;
+}
 
 static struct hr_point *define(struct hr_context *cx, uint64_t key, struct definition *definition, size_t name_size)
 {
@@ -146,6 +164,7 @@ static uint16_t resolve_stack(struct hr_context *cx)
 		if (cx->next_point + pending <= HR_POINT_MASK)
 			break;
 		hr_forget_points(cx);
+		cx->exhaustions += cx->exhaustions < UINT8_MAX;
 	}
 	if (unlikely(hr_frame_stacks(cx)[HR_FRAMES]))
 		cut_overwritten_frames(cx, &frame, &pending);
@@ -155,7 +174,7 @@ static uint16_t resolve_stack(struct hr_context *cx)
 	while (pending--) {
 		uint64_t call = calls[++frame], key = key_of((void *)call, caller);
 		struct hr_point *point = slot_of(cx, key);
-		caller = (point->key == key ? point : define_instruction(cx, key, call, HR_CALL, 0))->id;
+		caller = (point->key == key ? point : fold_recursion(cx, key, frame) ?: define_instruction(cx, key, call, HR_CALL, 0))->id;
 		calls[frame] = call | (uint64_t)caller << HR_FRAME_POINT_SHIFT;
 	}
 	return caller;
@@ -183,7 +202,7 @@ __attribute__((noinline)) static struct hr_point *find_via(struct hr_context *cx
 	uint64_t key = key_of(via, resolve_stack(cx));
 	if (slot_of(cx, key)->key == key)
 		return slot_of(cx, key);
-	struct definition definition = {.head.kind = via->kind};
+	struct definition definition = {.head.kind = via->kind, .head.size = via->size};
 	memcpy(definition.name, via->name, sizeof definition.name);
 	return define(cx, key, &definition, hr_length(via->name, sizeof via->name));
 }
@@ -266,7 +285,7 @@ static inline bool still_recording(struct hr_context *cx)
 
 /* Room is found before the ticket is taken, because the reader may need this
  * ticket before it can free any. */
-static inline void record_ticket(struct hr_context *cx, uint16_t point, uint64_t addr, uint64_t arg, uint64_t stripe)
+static inline uint32_t record_ticket(struct hr_context *cx, uint16_t point, uint64_t addr, uint64_t arg, uint64_t stripe)
 {
 	reserve(cx, 4);
 	if (cx->cursor != cx->clock + 1 || stripe < HEAP_STRIPES || unlikely(hr_sends_packets))
@@ -285,6 +304,7 @@ static inline void record_ticket(struct hr_context *cx, uint16_t point, uint64_t
 	if (likely(cx->chunk))
 		__atomic_store_n(&cx->chunk->commit, (uint32_t)((char *)cx->cursor - (char *)cx->chunk->words), __ATOMIC_RELEASE);
 	hr_open_stretch(cx);
+	return (uint32_t)ticket;
 }
 
 static inline uint64_t stripe_of(uint64_t object)
@@ -324,18 +344,26 @@ void hr_record_ordered(struct hr_context *cx, const struct hr_probe *probe, uint
 	record_ticket(cx, point, addr, arg, stripe_of(addr));
 }
 
-void hr_record_atomic(struct hr_context *cx, const struct hr_probe *probe, uint8_t kind, uint64_t addr)
+void hr_begin_atomic(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, bool acquires)
 {
 	if (!still_recording(cx))
 		return;
-	uint16_t point = point_of_probe(cx, probe, kind)->id;
-	if (kind == HR_ATOMIC_END)
-		date_acquire(cx);
+	if (unlikely(!has_atomics))
+		has_atomics = true;
+	uint64_t stripe = stripe_of(addr);
+	cx->scratch.ticket_sum = ~record_ticket(cx, point_of_probe(cx, probe, HR_ATOMIC_BEGIN)->id, addr, acquires, stripe);
+	cx->scratch.tickets = &hr_process->tickets[stripe].next;
+	hr_count_release(cx, addr);
+	hr_new_epoch(cx);
+}
+
+void hr_end_atomic(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr)
+{
+	if (!still_recording(cx))
+		return;
+	uint16_t point = point_of_probe(cx, probe, HR_ATOMIC_END)->id;
+	date_acquire(cx);
 	record_ticket(cx, point, addr, 0, stripe_of(addr));
-	if (kind == HR_ATOMIC_BEGIN) {
-		hr_count_release(cx, addr);
-		hr_new_epoch(cx);
-	}
 }
 
 void hr_record_offer(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t pointer)
@@ -350,6 +378,18 @@ void hr_sync(struct hr_context *cx, const struct hr_via *via, const void *object
 		return;
 	hr_enter(cx);
 	hr_record_sync(cx, via, (uint64_t)object, arg);
+	hr_leave(cx);
+}
+
+/* The read goes past the filter, which the release is about to empty. */
+void hr_release_object(struct hr_context *cx, const struct hr_via *reads, const struct hr_via *via, const void *object)
+{
+	if (!cx || cx->muted.inside || cx->muted.stopped)
+		return;
+	hr_enter(cx);
+	if (!cx->muted.any)
+		record_access(cx, point_of_via(cx, reads), (uint64_t)object, reads->size, true);
+	hr_record_sync(cx, via, (uint64_t)object, 0);
 	hr_leave(cx);
 }
 

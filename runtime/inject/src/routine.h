@@ -87,13 +87,30 @@ END \name
 .endm
 
 /* Finds the mark of the address in rax, at offset rcx. If its tag matches, rdx
- * is the address's offset in the granule. */
-.macro FIND_MARK other_tag
-	mov ecx, gs:[CX_MARK_MASK]
-	and ecx, eax
+ * is the address's offset in the granule. The shift is 2 for a mark of words. */
+.macro FIND_MARK other_tag, shift=0
+	PLACE_OF_MARK ecx, 0, \shift
 	mov rdx, gs:[rcx + CX_MARKS]
-	add rdx, gs:[CX_EPOCH]
+	ADD_EPOCH rdx, \shift
 	add rdx, rax
-	cmp rdx, HR_GRANULE - 1
+	cmp rdx, (HR_GRANULE << \shift) - 1
 	ja \other_tag
+.endm
+
+.macro PLACE_OF_MARK reg, offset, shift
+	.if \shift
+	lea \reg, [rax + HR_WORD_SKEW + \offset]
+	shr \reg, \shift
+	.else
+	lea \reg, [rax + \offset]
+	.endif
+	and \reg, gs:[CX_MARK_MASK]
+.endm
+
+.macro ADD_EPOCH reg, shift
+	.if \shift
+	add \reg, gs:[CX_WORD_EPOCH]
+	.else
+	add \reg, gs:[CX_EPOCH]
+	.endif
 .endm

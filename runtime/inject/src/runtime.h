@@ -140,9 +140,11 @@ static inline void hr_leave(struct hr_context *cx)
 /* record.c. A struct hr_via is the place of an event inside a library function. */
 struct hr_via {
 	uint8_t kind;
+	uint8_t size; /* of its accesses, or 0 if that varies */
 	char name[31];
 };
-#define VIA(kind, name) ({ static const struct hr_via via_ = {HR_##kind, name}; &via_; })
+#define SIZED_VIA(kind, name, size) ({ static const struct hr_via via_ = {HR_##kind, size, name}; &via_; })
+#define VIA(kind, name) SIZED_VIA(kind, name, 0)
 
 /* The nop after a probe's call. */
 struct __attribute__((packed)) hr_probe {
@@ -172,6 +174,7 @@ void hr_record_range(const struct hr_probe *probe, uint64_t addr, uint64_t size)
 
 /* These take a context that may be NULL or muted, and do their own hr_enter. */
 void hr_sync(struct hr_context *cx, const struct hr_via *via, const void *object, uint64_t arg);
+void hr_release_object(struct hr_context *cx, const struct hr_via *reads, const struct hr_via *via, const void *object);
 void hr_memory(struct hr_context *cx, const struct hr_via *via, const void *addr, uint64_t size, uint64_t extent);
 void hr_touch(struct hr_context *cx, const struct hr_via *via, const void *addr, uint64_t size);
 static inline bool hr_records_accesses(struct hr_context *cx) { return cx && !cx->muted.any; }
@@ -181,7 +184,8 @@ void hr_record_sync(struct hr_context *cx, const struct hr_via *via, uint64_t ob
 void hr_record_memory(struct hr_context *cx, const struct hr_via *via, uint64_t addr, uint64_t size, uint64_t extent);
 void hr_record_probe(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t size);
 void hr_record_strided(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t stride, uint64_t count);
-void hr_record_atomic(struct hr_context *cx, const struct hr_probe *probe, uint8_t kind, uint64_t addr);
+void hr_begin_atomic(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, bool acquires);
+void hr_end_atomic(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr);
 void hr_record_ordered(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t arg);
 void hr_record_offer(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t pointer);
 void hr_record_note(struct hr_context *cx, unsigned type, const void *payload, size_t size);

@@ -20,7 +20,7 @@ typedef const char *text;
 #define PASSES(name, A, B, C, before, after) \
 	WRAP(long, name, A a, B b, C c, long d, long e, long f) \
 	{ \
-		static const struct hr_via reads = {HR_READ, #name}, writes = {HR_WRITE, #name}; \
+		static const struct hr_via reads = {HR_READ, 0, #name}, writes = {HR_WRITE, 0, #name}; \
 		struct hr_context *cx = hr_recording(); \
 		before; \
 		long result = REAL(name)(a, b, c, d, e, f); \

@@ -22,17 +22,24 @@ void hr_learn_allocator(void)
 	hr_one_heap_stripe = !usable_size;
 }
 
+/* It is changed as part of the whole word, since a load of that would have to wait for a narrower store. */
+static inline uint32_t add_to_depth(struct hr_context *cx, int change)
+{
+	enum { SHIFT = 8 * offsetof(union hr_muted, inside) };
+	return (cx->muted.any += (uint32_t)change << SHIFT) >> SHIFT;
+}
+
 static inline struct hr_context *go_inside(void)
 {
 	struct hr_context *cx = hr_thread();
-	if (cx && !cx->muted.inside++)
+	if (cx && add_to_depth(cx, 1) == 1)
 		hr_tell(HR_WENT_INSIDE);
 	return cx;
 }
 
 static inline void come_out(struct hr_context *cx)
 {
-	if (cx && !--cx->muted.inside)
+	if (cx && add_to_depth(cx, -1) == 0)
 		hr_tell(HR_CAME_OUT);
 }
 
@@ -52,9 +59,9 @@ static inline struct hr_context *freeing(const struct hr_via *via, void *block)
 	struct hr_context *cx = go_inside();
 	if (block && cx && cx->muted.inside == 1 && !cx->muted.stopped) {
 		size_t extent = usable_size ? usable_size(block) : 0;
-		cx->muted.inside--;
+		add_to_depth(cx, -1);
 		hr_memory(cx, via, block, 0, extent);
-		cx->muted.inside++;
+		add_to_depth(cx, 1);
 	}
 	return cx;
 }

@@ -203,7 +203,7 @@ __attribute__((used, externally_visible)) int hr_after_printing(const struct pri
 	USES(int, name, void); \
 	__attribute__((used, externally_visible)) void *hr_before_##name(struct print_call *call, const uint64_t *stack) \
 	{ \
-		static const struct printer printer = {{HR_READ, #name}, {HR_WRITE, #name}, output, format_at, takes_list}; \
+		static const struct printer printer = {{HR_READ, 0, #name}, {HR_WRITE, 0, #name}, output, format_at, takes_list}; \
 		call->printer = &printer; \
 		before_printing(call, stack); \
 		return (void *)REAL(name); \

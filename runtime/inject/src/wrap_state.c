@@ -46,7 +46,7 @@ RETURNS(ptsname, PSEUDO_TERMINAL, whole((text)result))
 /* Its result is in a vector register, so nothing may follow the call. */
 WRAP(long, drand48, void)
 {
-	static const struct hr_via writes = {HR_WRITE, "drand48"};
+	static const struct hr_via writes = {HR_WRITE, 0, "drand48"};
 	struct hr_context *cx = hr_thread();
 	CHANGE(RAND48);
 	return REAL(drand48)();

@@ -8,7 +8,7 @@
 #define TOUCHES(name, A, B, C, body) \
 	WRAP(char *, name, A a, B b, C c, size_t d, size_t e) \
 	{ \
-		static const struct hr_via reads = {HR_READ, #name}, writes = {HR_WRITE, #name}; \
+		static const struct hr_via reads = {HR_READ, 0, #name}, writes = {HR_WRITE, 0, #name}; \
 		char *result = REAL(name)(a, b, c, d, e); \
 		struct hr_context *cx = hr_thread(); \
 		if (hr_records_accesses(cx)) { \

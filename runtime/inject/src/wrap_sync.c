@@ -9,15 +9,15 @@
 
 /* Making or destroying an object writes its start, and releasing it reads that.
  * An acquire need not: a release follows. Only a spinlock is smaller than a word. */
-#define TOUCH(cx, kind, name, object) hr_touch(cx, VIA(kind, #name), object, __builtin_strstr(#name, "spin") ? sizeof(pthread_spinlock_t) : sizeof(long))
+#define TOUCHED(name) (__builtin_strstr(#name, "spin") ? sizeof(pthread_spinlock_t) : sizeof(long))
+#define TOUCH(cx, kind, name, object) hr_touch(cx, VIA(kind, #name), object, TOUCHED(name))
 
 /* Arguments after the object are words that the wrapper only passes on. */
 #define BEFORE(kind, name) \
 	WRAP(int, name, void *object, long a, long b) \
 	{ \
 		struct hr_context *cx = hr_thread(); \
-		TOUCH(cx, READ, name, object); \
-		hr_sync(cx, VIA(kind, #name), object, 0); \
+		hr_release_object(cx, SIZED_VIA(READ, #name, TOUCHED(name)), VIA(kind, #name), object); \
 		return REAL(name)(object, a, b); \
 	}
 
