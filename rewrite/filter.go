@@ -88,7 +88,7 @@ func (e *emitter) markingFor(members []member) *inject.Marking {
 	for _, m := range members {
 		class, ok := m.class()
 		mem := m.inst.Mem
-		if !ok || class < e.layout.OfWords.Shift || class >= inject.MarkedClasses || (m.offset|mem.Disp)%wordSize != 0 || mem.Disp > largestDisp ||
+		if !ok || class < e.layout.OfWords.Shift || class >= inject.MarkedClasses || (m.offset|mem.Disp)%wordSize != 0 ||
 			mem.Index != x86.NoReg && mem.Scale < wordSize || e.pointsIntoBytes(m.inst) {
 			return &e.layout.OfBytes
 		}
@@ -96,11 +96,7 @@ func (e *emitter) markingFor(members []member) *inject.Marking {
 	return &e.layout.OfWords
 }
 
-const (
-	wordSize = 4
-	// largestDisp leaves room for a skew.
-	largestDisp = 1 << 30
-)
+const wordSize = 4
 
 // pointsIntoBytes reports whether code near an access uses its base register to load or step through bytes.
 func (e *emitter) pointsIntoBytes(access *x86.Inst) bool {
@@ -152,7 +148,7 @@ func (e *emitter) filterWindow(regs *scratchRegs, w window, address x86.Mem) {
 		e.jump(done)
 	})
 	test := func(reg x86.Reg, writes int) {
-		e.RegMem(x86.Test, 8, reg, contextArray(e.layout.Marks+inject.Unseen[writes], mark, 1))
+		e.RegMem(x86.Test, 8, reg, contextArray(w.marking.Marks+inject.Unseen[writes], mark, 1))
 		e.branch(x86.NotEqual, miss)
 	}
 	bitsOfClass := func(class int) x86.Mem { return contextArray(w.marking.Bits+8*inject.Granule*int64(class), bits, 8) }
@@ -190,13 +186,13 @@ func (e *emitter) findMark(mark, offset x86.Reg, address x86.Mem, miss label) {
 }
 
 func (e *emitter) findMarkOf(marking *inject.Marking, mark, offset x86.Reg, address x86.Mem, miss label) {
-	e.RegMem(x86.Lea, 4, mark, displaced(address, marking.Skew))
+	e.RegMem(x86.Lea, 4, mark, address)
 	if marking.Shift != 0 {
 		e.SarImm(mark, byte(marking.Shift))
 	}
-	e.RegMem(x86.And, 4, mark, context(e.layout.MarkMask))
-	e.RegMem(x86.Mov, 8, offset, contextArray(e.layout.Marks, mark, 1))
-	e.RegMem(x86.Add, 8, offset, context(marking.Epoch))
+	e.RegMem(x86.And, 4, mark, context(marking.Mask))
+	e.RegMem(x86.Mov, 8, offset, contextArray(marking.Marks, mark, 1))
+	e.RegMem(x86.Add, 8, offset, context(e.layout.Epoch))
 	if address.Index == x86.NoReg {
 		address.Index, address.Scale = offset, 1
 	} else {

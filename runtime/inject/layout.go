@@ -44,7 +44,7 @@ type Layout struct {
 // Marking is the part of a Layout for one sort of mark, whose bits stand for 1<<Shift bytes each.
 type Marking struct {
 	Shift             int
-	Epoch, Bits, Skew int64
+	Marks, Mask, Bits int64
 	// These hold the addresses of routines. They are 0 for classes below Shift.
 	Miss    [MarkedClasses][2]int64
 	Scatter [4]int64 // for stores of up to 8 bytes
@@ -84,11 +84,11 @@ func (r *Runtime) readLayout() {
 		}
 	}
 	l.OfWords.Shift = 2
-	fields["words"], fields["word_epoch"], fields["word_skew"] = &l.OfWords.Bits, &l.OfWords.Epoch, &l.OfWords.Skew
+	fields["words"], fields["word_marks"], fields["word_mask"] = &l.OfWords.Bits, &l.OfWords.Marks, &l.OfWords.Mask
 	l.OfBytes.name(fields)
 	l.OfWords.name(fields)
 	for name, field := range fields {
 		*field = int64(r.address("hr_layout_" + name))
 	}
-	l.OfBytes.Bits, l.OfBytes.Epoch = l.Bytes, l.Epoch
+	l.OfBytes.Bits, l.OfBytes.Marks, l.OfBytes.Mask = l.Bytes, l.Marks, l.MarkMask
 }

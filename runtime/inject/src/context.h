@@ -31,7 +31,7 @@
 #define CX_ROUTINES 512
 #define CX_BYTES 1024
 #define CX_PREFIXES 2560
-#define CX_WORD_EPOCH 2824
+#define CX_WORD_MASK 2824
 #define CX_WORDS (CX_FRAME_CALLS + 8 * HR_FRAMES + 0x100)
 
 #define HR_LOOP_SLOTS 32
@@ -66,22 +66,19 @@
 #define POINT_ID 28
 #define POINT_HASH 0x61c88647
 
-/* The first-touch filter has three direct-mapped tables. Their tags are whole
+/* The first-touch filter has four direct-mapped tables. Their tags are whole
  * addresses plus an epoch, so eviction only repeats a record, and a release
  * empties them with one addition.
  *
  * Fixed: for accesses to a known address, one table for each size class
  * (1 << class bytes) and for reads and writes. The rewriter chooses the slot.
  * Runs: struct hr_run, for long ranges.
- * Marks: struct hr_mark, for all else. */
+ * Marks: struct hr_mark, for all else; one table by the word and one by the byte. */
 #define HR_CLASSES 7
 #define HR_FIXED_SLOTS 1024
 #define HR_RUNS 8192
 #define HR_GRANULE 32
 #define HR_WORD_GRANULE 128
-/* Added to an address to place its mark of words. Heaps are aligned, so without this both
- * sorts of mark would crowd the start of the table. It is a third or two thirds of any size. */
-#define HR_WORD_SKEW 0x1555500
 #define HR_LONGEST_SWEEP 128
 #define HR_MAX_STRIDE (1 << 24)
 #define HR_MIN_MARKS 2048
@@ -94,7 +91,8 @@
 #define HR_HUGE_PAGE 0x200000
 /* The skew keeps a mark out of the cache set of the memory that it describes. */
 #define CX_MARKS (CX_HUGE + 0x840)
-#define CX_END ((CX_MARKS + HR_GRANULE * HR_MAX_MARKS + 0xfff) & ~0xfff)
+#define CX_WORD_MARKS (CX_HUGE + HR_GRANULE * HR_MAX_MARKS + 0xc40)
+#define CX_END ((CX_WORD_MARKS + HR_GRANULE * HR_MAX_MARKS / 2 + 0xfff) & ~0xfff)
 #define MARK_UNSEEN(writes) (8 + 8 * (writes))
 #define MARK_RECORD 24
 #define RUN_LENGTH 8
@@ -176,7 +174,7 @@ struct hr_context {
 	uint64_t routines[64]; /* what probes call */
 	uint64_t bytes[HR_CLASSES - 1][HR_GRANULE]; /* the bits of an access, by class and offset */
 	uint64_t prefixes[HR_GRANULE + 1];          /* those of so many bytes */
-	uint64_t word_epoch;                        /* the same as epoch, but for marks of words */
+	uint32_t word_mask;                         /* as mark_mask, for marks of words */
 
 	/* The stream. It outlives the thread. */
 	struct hr_chunk *chunk;
@@ -225,7 +223,7 @@ PINNED(splits_group, CX_SPLITS_GROUP);
 PINNED(run_epoch, CX_RUN_EPOCH);
 PINNED(bytes, CX_BYTES);
 PINNED(prefixes, CX_PREFIXES);
-PINNED(word_epoch, CX_WORD_EPOCH);
+PINNED(word_mask, CX_WORD_MASK);
 PINNED(cursor, CX_CURSOR);
 PINNED(limit, CX_LIMIT);
 PINNED(scratch.args, CX_ARGS);

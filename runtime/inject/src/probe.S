@@ -111,27 +111,27 @@ FUNCTION \name\()_\shift
 	mov byte ptr gs:[CX_BUSY], 1
 	FIND_MARK 8f, \shift
 	BITS \class, \shift
-	and rdx, gs:[rcx + CX_MARKS + MARK_UNSEEN(\writes)]
+	and rdx, MARK(rcx, MARK_UNSEEN(\writes), \shift)
 	jz 4f
-	xor gs:[rcx + CX_MARKS + MARK_UNSEEN(\writes)], rdx
+	xor MARK(rcx, MARK_UNSEEN(\writes), \shift), rdx
 1:	\append \class, 9f, \shift
-8:	prefetcht0 gs:[rcx + CX_MARKS + 4 * HR_GRANULE]
+8:	prefetcht0 MARK(rcx, 4 * HR_GRANULE, \shift)
 	mov rdx, rax
 	and rdx, -(HR_GRANULE << \shift)
-	ADD_EPOCH rdx, \shift
+	add rdx, gs:[CX_EPOCH]
 	neg rdx
-	mov gs:[rcx + CX_MARKS], rdx
+	mov MARK(rcx, 0, \shift), rdx
 	mov edx, eax
 	and edx, (HR_GRANULE << \shift) - 1
 	BITS \class, \shift
 	not rdx
-	mov gs:[rcx + CX_MARKS + MARK_UNSEEN(\writes)], rdx
-	mov qword ptr gs:[rcx + CX_MARKS + MARK_UNSEEN(1 - \writes)], -1
+	mov MARK(rcx, MARK_UNSEEN(\writes), \shift), rdx
+	mov qword ptr MARK(rcx, MARK_UNSEEN(1 - \writes), \shift), -1
 	jmp 1b
 9:	cmp word ptr gs:[CX_MUTED], 0
 	je 4b
-	mov qword ptr gs:[rcx + CX_MARKS + MARK_UNSEEN(0)], 0
-	mov qword ptr gs:[rcx + CX_MARKS + MARK_UNSEEN(1)], 0
+	mov qword ptr MARK(rcx, MARK_UNSEEN(0), \shift), 0
+	mov qword ptr MARK(rcx, MARK_UNSEEN(1), \shift), 0
 	inc word ptr gs:[CX_IDLE_MISSES]
 	jnz 4b
 	RESTORE_THREE
@@ -189,7 +189,7 @@ END \name\()_\shift
 	or rdx, rcx
 	shl rdx, 16
 	PLACE_OF_MARK ecx, -1, \shift
-	mov rcx, gs:[rcx + CX_MARKS + MARK_RECORD]
+	mov rcx, MARK(rcx, MARK_RECORD, \shift)
 	xor rcx, rdx
 	cmp rcx, 0xffff
 	ja 10f
@@ -209,7 +209,7 @@ END \name\()_\shift
 	jnz 10f
 	add qword ptr [rcx + 8], 1 << \class
 11:	PLACE_OF_MARK eax, 0, \shift
-	mov gs:[rax + CX_MARKS + MARK_RECORD], rdx
+	mov MARK(rax, MARK_RECORD, \shift), rdx
 	ENDINGS
 3:	SCATTERED \class, 1
 10:	SCATTERED \class, 0
@@ -293,7 +293,7 @@ FUNCTION group_\shift
 	mov rax, gs:[CX_ARGS + 8 + 8 * \writes]
 	imul rax, rdx
 	not rax
-	and gs:[rcx + CX_MARKS + MARK_UNSEEN(\writes)], rax
+	and MARK(rcx, MARK_UNSEEN(\writes), \shift), rax
 .endr
 1:	RESTORE_THREE
 	ret
