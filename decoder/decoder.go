@@ -10,7 +10,8 @@ import (
 )
 
 // Consumer receives the trace of one process. All consumers are called from
-// the goroutine that reads, and several may be open at a time.
+// the goroutine that reads, and several may be open at a time. One that is a
+// trace.Player gets its records as tapes.
 type Consumer interface {
 	trace.Sink
 	// Finish is the last call.

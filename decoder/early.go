@@ -53,8 +53,7 @@ func (p *process) deliverContenders(st *stripe, s *stream, addr uint64) {
 func (p *process) deliverStorers(s *stream, poll trace.Event) {
 	storer, raisedOnce := poll.Arg>>trace.MoveStorerShift, poll.Arg&trace.MoveSawOne != 0
 	if raisedOnce { // no repeat is hidden, so the store can release where it stands
-		poll.Arg &^= trace.MoveLearns
-		p.consumer.Event(poll)
+		p.deliver(s, poll.Site, poll.Addr, poll.Arg&^trace.MoveLearns)
 	}
 	for _, other := range p.streams {
 		if other == s {
@@ -185,15 +184,16 @@ func (p *process) peekRecord(s *stream) bool {
 	}
 	whole := s.words
 	s.words = whole[:min(s.at+recordWords(first), chunkWords)]
-	count := s.scanAccesses(&p.batch, 0)
+	var access [1]trace.Access
+	count := s.scanAccesses(access[:])
 	s.words = whole
 	if count == 0 {
 		return false
 	}
 	if first&hasSize != 0 {
-		s.openRuns = append(s.openRuns, openRun{s.at - 1, p.batch[0]})
+		s.openRuns = append(s.openRuns, openRun{s.at - 1, access[0]})
 	}
-	p.consumer.Accesses(s.thread, p.batch[:1])
+	p.deliverAccess(s, access[0])
 	return true
 }
 
@@ -204,8 +204,7 @@ func (p *process) deliverGrowth(s *stream) {
 		seen := &run.seen
 		size, stride, ok := splitSize(s.words[run.index], uint64(seen.Site.Size))
 		if ok && stride == 0 && size > seen.Size {
-			p.batch[0] = trace.Access{Addr: seen.Addr + seen.Size, Size: size - seen.Size, Site: seen.Site}
-			p.consumer.Accesses(s.thread, p.batch[:1])
+			p.deliverAccess(s, trace.Access{Addr: seen.Addr + seen.Size, Size: size - seen.Size, Site: seen.Site})
 			seen.Size = size
 		}
 	}

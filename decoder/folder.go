@@ -23,59 +23,69 @@ var processFolder = regexp.MustCompile(`^.*-(\d+)`)
 // ReadPath delivers each process under path, in turn, to a Consumer of its
 // own. The path is a trace folder, one process's subfolder or a trace file.
 func ReadPath(path string, open func() Consumer) error {
+	parts, err := PartsOf(path)
+	for i := 0; err == nil && i < len(parts); i++ {
+		err = parts[i](open)
+	}
+	return err
+}
+
+// Part reads the processes of one file. Parts may be read at the same time.
+type Part func(open func() Consumer) error
+
+// PartsOf divides the work of ReadPath.
+func PartsOf(path string) ([]Part, error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !info.IsDir() {
-		return ReadFile(path, open)
+		return []Part{func(open func() Consumer) error { return ReadFile(path, open) }}, nil
 	}
 	if holdsTrace(path) {
-		return readProcessFolder(path, open)
+		return []Part{processFolderPart(path)}, nil
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	found := false
+	var parts []Part
 	for _, entry := range entries {
 		folder := filepath.Join(path, entry.Name())
 		switch {
 		case isHidden(entry):
-			continue
 		case holdsTrace(folder):
-			if err := readProcessFolder(folder, open); err != nil {
-				return err
-			}
+			parts = append(parts, processFolderPart(folder))
 		case entry.IsDir() && processFolder.MatchString(entry.Name()):
 			inside, err := os.ReadDir(folder)
 			if err != nil {
-				return err
+				return nil, err
 			}
-			if len(slices.DeleteFunc(inside, isHidden)) > 0 {
-				continue
+			if len(slices.DeleteFunc(inside, isHidden)) == 0 {
+				parts = append(parts, func(open func() Consumer) error {
+					finishEmpty(open, folderPID(folder), reasonUnrecorded)
+					return nil
+				})
 			}
-			finishEmpty(open, folderPID(folder), reasonUnrecorded)
-		default:
-			continue
 		}
-		found = true
 	}
-	if !found {
-		return fmt.Errorf("%s: %w; run an instrumented program with HARDRACE_DIR set to it", path, ErrNoTraces)
+	if len(parts) == 0 {
+		return nil, fmt.Errorf("%s: %w; run an instrumented program with HARDRACE_DIR set to it", path, ErrNoTraces)
 	}
-	return nil
+	return parts, nil
 }
 
-// readProcessFolder does not let one process that died while creating its
+// processFolderPart does not let one process that died while creating its
 // trace spoil the others.
-func readProcessFolder(folder string, open func() Consumer) error {
-	err := ReadFile(traceIn(folder), open)
-	if errors.Is(err, errBlank) {
-		finishEmpty(open, folderPID(folder), reasonUnrecorded)
-		return nil
+func processFolderPart(folder string) Part {
+	return func(open func() Consumer) error {
+		err := ReadFile(traceIn(folder), open)
+		if errors.Is(err, errBlank) {
+			finishEmpty(open, folderPID(folder), reasonUnrecorded)
+			return nil
+		}
+		return err
 	}
-	return err
 }
 
 func traceIn(folder string) string {

@@ -42,15 +42,18 @@ type analyser struct {
 	open *int
 }
 
-// Accesses keeps down the footprint, which the detector's memory rightly follows.
-func (a analyser) Accesses(thread trace.ThreadID, batch []trace.Access) {
-	for i := range batch {
-		batch[i].Size = min(batch[i].Size, 1<<20)
+// Play keeps down the footprint, which the detector's memory rightly follows.
+func (a analyser) Play(tape *trace.Tape) {
+	for i := range tape.Accesses {
+		tape.Accesses[i].Size = min(tape.Accesses[i].Size, 1<<20)
 	}
-	a.Detector.Accesses(thread, batch)
+	a.Detector.Play(tape)
 }
 
-func (a analyser) Finish(Outcome) { *a.open-- }
+func (a analyser) Finish(Outcome) {
+	a.Close()
+	*a.open--
+}
 
 func survive(t *testing.T, packed []byte) {
 	file := unpack(packed)

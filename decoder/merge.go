@@ -11,15 +11,16 @@ import (
 // goes by the time at which each stretch of accesses ended. So an access comes
 // after the allocation of its memory, even if nothing orders the two.
 
-// accessBatch is small enough to stay in the first-level cache.
-type accessBatch [256]trace.Access
+// tapeAccesses keeps a tape in the first-level cache.
+const tapeAccesses = 256
 
 // workspace is what the processes of one arena share.
 type workspace struct {
 	store store
 	open  func() Consumer
 	sites siteCache
-	batch accessBatch
+	// tape has room for a step, and is empty unless a process is being merged.
+	tape trace.Tape
 }
 
 // process merges the streams of one process. A stream is at any time ready,
@@ -44,6 +45,9 @@ type process struct {
 }
 
 func (w *workspace) newProcess(pid uint32) *process {
+	if w.tape.Steps == nil {
+		w.tape = trace.NewTape(tapeAccesses)
+	}
 	return &process{workspace: w, consumer: w.open(), pid: int(pid)}
 }
 
@@ -117,6 +121,7 @@ func (p *process) runReady() {
 			}
 		}
 	}
+	p.flush()
 }
 
 // reachRecord moves past clocks and chunks to something to deliver. If there is
@@ -176,22 +181,18 @@ func (p *process) deliverNext(s *stream) bool {
 
 // deliverStretch delivers accesses and notes, up to a ticket, a clock or the
 // end of the chunk. An error leaves the cursor at its cause.
-func (p *process) deliverStretch(s *stream) (err error) {
-	count := 0
-	for err == nil {
-		if count = s.scanAccesses(&p.batch, count); count == len(p.batch) {
-			p.consumer.Accesses(s.thread, p.batch[:])
-			count = 0
-		} else if s.at < len(s.words) && !isTicketed(s.words[s.at]) && !isClock(s.words[s.at]) {
-			err = p.readNote(s)
-		} else {
-			break
+func (p *process) deliverStretch(s *stream) error {
+	for {
+		if p.deliverAccesses(s) {
+			continue
+		}
+		if s.at >= len(s.words) || isTicketed(s.words[s.at]) || isClock(s.words[s.at]) {
+			return nil
+		}
+		if err := p.readNote(s); err != nil {
+			return err
 		}
 	}
-	if count > 0 {
-		p.consumer.Accesses(s.thread, p.batch[:count])
-	}
-	return err
 }
 
 func (p *process) passTicket(s *stream) bool {
@@ -239,7 +240,7 @@ func (p *process) passTicket(s *stream) bool {
 			p.deliverStorers(s, trace.Event{Addr: addr, Arg: argument, Site: site, Thread: s.thread})
 		}
 	}
-	p.consumer.Event(trace.Event{Addr: addr, Arg: argument, Site: site, Thread: s.thread})
+	p.deliver(s, site, addr, argument)
 	return true
 }
 

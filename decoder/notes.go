@@ -66,6 +66,7 @@ func (p *process) define(s *stream, payload []uint64) error {
 func (p *process) readModule(payload []uint64) error {
 	module, err := parseModule(payload)
 	if err == nil {
+		p.flush()
 		p.consumer.Module(module)
 	}
 	return err

@@ -114,11 +114,11 @@ func (s *stream) site(point uint64) *trace.Site {
 	return nil
 }
 
-// scanAccesses decodes the plain accesses at the cursor into batch, which has
-// filled already, and returns the new count. It stops at anything else. Most of decoding happens here.
-func (s *stream) scanAccesses(batch *accessBatch, filled int) int {
+// scanAccesses decodes the plain accesses at the cursor into batch, and counts them.
+// It stops at anything else. Most of decoding happens here.
+func (s *stream) scanAccesses(batch []trace.Access) int {
 	words, points := s.words, s.points
-	at, count := uint(s.at), uint(filled)
+	at, count := uint(s.at), uint(0)
 	for at < uint(len(words)) && count < uint(len(batch)) {
 		first := words[at]
 		point := first & (pointMask | hasTicket) // a ticket puts it out of range

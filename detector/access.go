@@ -9,15 +9,6 @@ import (
 // maxVector is the size up to which cells are quicker checked than a block's mask.
 const maxVector = 32
 
-func (d *Detector) handleAccesses(id trace.ThreadID, batch []trace.Access) {
-	if d.stopped() {
-		return
-	}
-	t := d.thread(id)
-	d.prepare(t)
-	d.accessAll(t, batch)
-}
-
 // prepare comes before t makes labels. Nothing else renumbers them.
 func (d *Detector) prepare(t *thread) {
 	d.collectIfDue()

@@ -59,7 +59,6 @@ func New() *Detector {
 // Findings returns the modules and races seen so far, and any loss of the
 // detector's own. The caller knows the rest.
 func (d *Detector) Findings() finding.Process {
-	d.catchUp()
 	found := finding.Process{Modules: slices.Clone(d.modules), Pruned: slices.Clone(d.pruned.found), Losses: slices.Clone(d.limits.losses)}
 	for _, race := range d.races.found {
 		if sent, ok := d.transfers.asTransfer(race); ok {
@@ -80,11 +79,7 @@ func (d *Detector) Close() { d.memory.release() }
 // Module implements trace.Sink.
 func (d *Detector) Module(module trace.Module) { d.modules = append(d.modules, module) }
 
-func (d *Detector) handleEvent(e trace.Event) {
-	if d.stopped() {
-		return
-	}
-	t := d.thread(e.Thread)
+func (d *Detector) handleEvent(t *thread, e *trace.Event) {
 	switch e.Site.Kind {
 	case trace.Read, trace.Write, trace.Update:
 		d.move(t, e)

@@ -49,7 +49,6 @@ func TestRaceSaysWhoWhereAndUnderWhichLocks(t *testing.T) {
 	s.do(1, trace.ReadLock, 0x20, 0)
 	s.do(1, trace.Lock, 0x10, 0)
 	s.touch(1, trace.Write, block+regionSize, 8)
-	s.catchUp()
 	s.collect()
 	s.touch(2, trace.Read, block+regionSize+6, 4)
 
@@ -161,7 +160,7 @@ func TestHugeRangesCostLittle(t *testing.T) {
 
 func TestLimitsEndTheAnalysisWithALoss(t *testing.T) {
 	for reason, limit := range map[string]limits{
-		reasonNoMemory: {maxCells: 1 << 16, maxSurvivors: maxSurvivors},
+		ReasonNoMemory: {maxCells: 1 << 16, maxSurvivors: maxSurvivors},
 		reasonNoLabels: {maxCells: 1 << 30, maxSurvivors: 100},
 	} {
 		s := newScript(2)
@@ -172,7 +171,6 @@ func TestLimitsEndTheAnalysisWithALoss(t *testing.T) {
 			s.touch(1, trace.Write, heap+i*regionSize, 8)
 			s.do(1, trace.Release, 0x10, 0)
 		}
-		s.catchUp()
 		s.collect()
 		s.do(2, trace.Acquire, 0x10, 0)
 		s.touch(2, trace.Update, heap, 8)

@@ -17,7 +17,7 @@ type polled struct {
 }
 
 // move handles a plain move that was recorded in order.
-func (d *Detector) move(t *thread, e trace.Event) {
+func (d *Detector) move(t *thread, e *trace.Event) {
 	site := e.Site
 	end := e.Addr + clampSize(e.Addr, uint64(site.Size))
 	if end == e.Addr {
@@ -86,7 +86,7 @@ func (d *Detector) releaseLate(t *thread, o *syncObject) {
 }
 
 // notePruned lists a poll and the store that it follows, if nothing else orders them.
-func (d *Detector) notePruned(t *thread, o *syncObject, poll trace.Event) {
+func (d *Detector) notePruned(t *thread, o *syncObject, poll *trace.Event) {
 	f := o.flag
 	if f == nil || f.site == nil || f.slot == t.slot || f.time <= t.clock.at(f.slot) || !d.pruned.isNew(f.site, poll.Site) {
 		return

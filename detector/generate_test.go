@@ -132,7 +132,7 @@ func (p *program) access(a *actor) {
 	var batch []trace.Access
 	count := 1 + p.IntN(3)
 	if p.one(100) {
-		count = longBatch
+		count = 48
 	}
 	for range count {
 		site := p.at(pick(p, trace.Read, trace.Read, trace.Read, trace.Read, trace.Write, trace.Write, trace.Update), pick(p, p.sizes...), p.IntN(3))

@@ -16,9 +16,14 @@ var _ trace.Sink = (*Hybrid)(nil)
 func NewHybrid() *Hybrid {
 	h := &Hybrid{New(), New()}
 	h.loose.looseLocks, h.loose.steps = true, map[trace.Location]bool{}
-	h.exact.limits.maxCells /= 2
-	h.loose.limits.maxCells /= 2
+	h.ShareMemory(2)
 	return h
+}
+
+// Play implements trace.Player.
+func (h *Hybrid) Play(tape *trace.Tape) {
+	// The embedding hides this method, since steps are noted batch by batch.
+	tape.Flush(struct{ trace.Sink }{h})
 }
 
 // Accesses implements trace.Sink.
@@ -45,6 +50,12 @@ func (h *Hybrid) Findings() finding.Process {
 	found, loose := h.exact.Findings(), h.loose.Findings()
 	found.Potential, found.Losses = loose.Races, append(found.Losses, loose.Losses...)
 	return found
+}
+
+// ShareMemory is that of a Detector.
+func (h *Hybrid) ShareMemory(ways int) {
+	h.exact.ShareMemory(ways)
+	h.loose.ShareMemory(ways)
 }
 
 // Close is that of a Detector.

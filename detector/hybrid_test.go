@@ -48,7 +48,6 @@ func (w *looseTwin) Accesses(id trace.ThreadID, batch []trace.Access) {
 		addr := dataStart + a.Addr%4
 		w.seen = false
 		w.hybrid.Accesses(id, []trace.Access{{Addr: addr, Size: 1, Site: &site}})
-		w.hybrid.loose.catchUp()
 		if must, may := w.judge(id, &site, addr); must && !w.seen || w.seen && !may {
 			w.t.Fatalf("seed %d: a pair on %#x was found: %t", w.seed, addr, w.seen)
 		}

@@ -13,7 +13,8 @@ const (
 	// maxSurvivors, with half as many new entries again, keeps numbers within a labelID.
 	maxSurvivors = 1 << 27
 
-	reasonNoMemory = "analysis stopped early: following the memory that the program touched would take over half of this machine's"
+	// ReasonNoMemory is that of a loss which more memory would avoid.
+	ReasonNoMemory = "analysis stopped early: following the memory that the program touched would take over half of this machine's"
 	reasonNoLabels = "analysis stopped early: the program's memory remembers more distinct accesses than the detector can number"
 )
 
@@ -33,6 +34,9 @@ func (l *limits) init() {
 	}
 }
 
+// ShareMemory divides the limit on memory among so many detectors.
+func (d *Detector) ShareMemory(ways int) { d.limits.maxCells /= ways }
+
 func (l *limits) stop(reason string) {
 	if l.losses == nil {
 		l.losses = []trace.Loss{{Reason: reason}}
@@ -42,7 +46,7 @@ func (l *limits) stop(reason string) {
 // stopped reports whether a limit has been passed.
 func (d *Detector) stopped() bool {
 	if d.shadow.cells > d.limits.maxCells {
-		d.limits.stop(reasonNoMemory)
+		d.limits.stop(ReasonNoMemory)
 	}
 	return d.limits.losses != nil
 }

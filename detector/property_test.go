@@ -40,7 +40,6 @@ func newComparison(t *testing.T, seed uint64) *comparison {
 
 func (c *comparison) Accesses(id trace.ThreadID, batch []trace.Access) {
 	c.detector.Accesses(id, batch)
-	c.detector.catchUp()
 	for _, a := range batch {
 		c.twin.access(id, a)
 	}
@@ -117,6 +116,19 @@ func TestAgreesWithPlainVectorClocks(t *testing.T) {
 	}
 }
 
+// recorder puts all records on one tape.
+type recorder struct {
+	trace.Sink
+	trace.Tape
+}
+
+func (r *recorder) Event(e trace.Event) { r.Steps = append(r.Steps, e) }
+
+func (r *recorder) Accesses(id trace.ThreadID, batch []trace.Access) {
+	r.Tape.Accesses = append(r.Tape.Accesses, batch...)
+	r.Event(trace.Event{Thread: id, Arg: uint64(len(batch))})
+}
+
 func TestLookingAheadChangesNothing(t *testing.T) {
 	for seed := range uint64(30) {
 		var found [2][]finding.Race
@@ -125,10 +137,15 @@ func TestLookingAheadChangesNothing(t *testing.T) {
 			d := New()
 			d.lookahead.on, d.lookahead.untilTrial = on, math.MaxInt
 			p := &program{Rand: rand.New(rand.NewPCG(seed, 0)), sink: d, sites: shared}
+			tape := &recorder{Sink: d}
+			if on {
+				p.sink = tape
+			}
 			p.start()
 			for range 1000 {
 				p.step()
 			}
+			tape.Flush(d)
 			found[i], shared = d.Findings().Races, p.sites
 		}
 		if !reflect.DeepEqual(found[0], found[1]) {

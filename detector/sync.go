@@ -80,7 +80,9 @@ func (d *Detector) lock(t *thread, addr uint64, site *trace.Site) {
 	if len(t.held) == maxHeld {
 		t.dropHold(t.held[0].addr)
 	}
-	t.held = append(t.held, heldLock{addr: addr, site: site})
+	t.held = slices.Grow(t.held, 1)[:len(t.held)+1]
+	hold := &t.held[len(t.held)-1]
+	hold.addr, hold.site, hold.set = addr, site, 0
 	d.restamp(t)
 }
 

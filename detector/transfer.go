@@ -75,7 +75,7 @@ func (ts *transfers) noteBlock(t *thread, addr, size uint64) {
 	t.allocated++
 }
 
-func (d *Detector) offer(t *thread, e trace.Event) {
+func (d *Detector) offer(t *thread, e *trace.Event) {
 	d.prepare(t)
 	if e.Arg != 0 {
 		d.offerObject(t, e)
@@ -86,7 +86,7 @@ func (d *Detector) offer(t *thread, e trace.Event) {
 	t.allocated = allocated
 }
 
-func (d *Detector) offerObject(t *thread, e trace.Event) {
+func (d *Detector) offerObject(t *thread, e *trace.Event) {
 	object, isBlock := d.shadow.objectAt(e.Arg)
 	if isBlock {
 		d.markUntouched(t, e.Site, object)

@@ -20,11 +20,13 @@ type Collector struct {
 }
 
 // Open returns the consumer for one more process.
-func (c *Collector) Open() decoder.Consumer {
+func (c *Collector) Open() decoder.Consumer { return &process{c.newFinder(), c} }
+
+func (c *Collector) newFinder() finder {
 	if c.Lockset {
-		return &process{detector.NewHybrid(), c}
+		return detector.NewHybrid()
 	}
-	return &process{detector.New(), c}
+	return detector.New()
 }
 
 // OfRun returns the findings of a program that is known to have run, so that
@@ -42,7 +44,9 @@ func (c *Collector) OfRun() []finding.Process {
 
 type finder interface {
 	trace.Sink
+	trace.Player
 	Findings() finding.Process
+	ShareMemory(ways int)
 	Close()
 }
 
@@ -57,9 +61,6 @@ func (p *process) Finish(outcome decoder.Outcome) {
 	found.PID, found.Losses = outcome.PID, append(found.Losses, outcome.Losses...)
 	p.collector.Processes = append(p.collector.Processes, found)
 }
-
-// Read analyses a trace folder or file.
-func (c *Collector) Read(path string) error { return decoder.ReadPath(path, c.Open) }
 
 // Inputs returns the files that Read may read.
 func Inputs(path string) []string {

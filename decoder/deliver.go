@@ -1,0 +1,43 @@
+package decoder
+
+import "hardrace/internal/trace"
+
+// Records go to a consumer by way of the workspace's tape.
+
+func (p *process) flush() {
+	if len(p.tape.Steps) > 0 {
+		p.tape.Flush(p.consumer)
+	}
+}
+
+// deliver adds a step.
+func (p *process) deliver(s *stream, site *trace.Site, addr, arg uint64) {
+	tape := &p.tape
+	if tape.Add(s.thread, site, addr, arg); len(tape.Steps) == cap(tape.Steps) {
+		p.flush()
+	}
+}
+
+// deliverAccesses delivers the plain accesses at the cursor, and reports whether
+// it stopped for want of room.
+func (p *process) deliverAccesses(s *stream) (more bool) {
+	tape := &p.tape
+	room := tape.Accesses[len(tape.Accesses):cap(tape.Accesses)]
+	count := s.scanAccesses(room)
+	if count > 0 {
+		tape.Accesses = tape.Accesses[:len(tape.Accesses)+count]
+		tape.Add(s.thread, nil, 0, uint64(count))
+	}
+	if count == len(room) || len(tape.Steps) == cap(tape.Steps) {
+		p.flush()
+	}
+	return count == len(room)
+}
+
+func (p *process) deliverAccess(s *stream, access trace.Access) {
+	if len(p.tape.Accesses) == cap(p.tape.Accesses) {
+		p.flush()
+	}
+	p.tape.Accesses = append(p.tape.Accesses, access)
+	p.deliver(s, nil, 0, 1)
+}
