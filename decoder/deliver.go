@@ -13,7 +13,7 @@ func (p *process) flush() {
 // deliver adds a step.
 func (p *process) deliver(s *stream, site *trace.Site, addr, arg uint64) {
 	tape := &p.tape
-	if tape.Add(s.thread, site, addr, arg); len(tape.Steps) == cap(tape.Steps) {
+	if tape.Add(s.thread, site, addr, arg); tape.IsFull() {
 		p.flush()
 	}
 }
@@ -28,7 +28,7 @@ func (p *process) deliverAccesses(s *stream) (more bool) {
 		tape.Accesses = tape.Accesses[:len(tape.Accesses)+count]
 		tape.Add(s.thread, nil, 0, uint64(count))
 	}
-	if count == len(room) || len(tape.Steps) == cap(tape.Steps) {
+	if count == len(room) || tape.IsFull() {
 		p.flush()
 	}
 	return count == len(room)

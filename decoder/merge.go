@@ -114,14 +114,32 @@ func (p *process) isTooFresh(s *stream) bool {
 func (p *process) runReady() {
 	for p.ready.first != nil && !p.isTooFresh(p.ready.first) {
 		s := p.ready.pop()
-		for p.deliverNext(s) && p.reachRecord(s) {
-			if other := p.ready.first; other != nil && precedes(other.time, s.time) || p.isTooFresh(s) {
+		for p.deliverNext(s) && (p.passClock(s) || p.reachRecord(s)) {
+			other := p.ready.first
+			isLater := other != nil && precedes(other.time, s.time)
+			if isLater && other.isAlone() && !p.isTooFresh(other) { // two streams mostly take turns
+				s = p.ready.exchange(s, s.time)
+			} else if isLater || p.isTooFresh(s) {
 				p.ready.push(s, s.time)
 				break
 			}
 		}
 	}
 	p.flush()
+}
+
+// passClock is reachRecord for the usual case: a dated stretch that is there.
+func (p *process) passClock(s *stream) bool {
+	if s.at+1 >= len(s.words) {
+		return false
+	}
+	word := s.words[s.at]
+	if !isClock(word) || word == clockPoint || isClock(s.words[s.at+1]) {
+		return false
+	}
+	s.at++
+	s.time, p.latest = word, word
+	return true
 }
 
 // reachRecord moves past clocks and chunks to something to deliver. If there is
@@ -163,50 +181,44 @@ func (p *process) refill(s *stream) bool {
 	return true
 }
 
-// deliverNext delivers the event or the stretch at the cursor. If it cannot, it
-// leaves the stream parked or broken and returns false.
+// deliverNext delivers the stretch at the cursor, and the event that ends it. If it
+// cannot, it leaves the stream parked or broken and returns false.
 func (p *process) deliverNext(s *stream) bool {
-	if s.at >= len(s.words) || isClock(s.words[s.at]) {
-		return true // the stretch was delivered early
+	if s.isAtStretch() {
+		p.deliverAccesses(s)
+		if s.isAtStretch() {
+			if err := p.deliverStretch(s); err != nil {
+				p.breakOff(s, err)
+				return false
+			}
+		}
 	}
-	if isTicketed(s.words[s.at]) {
-		return p.passTicket(s)
-	}
-	err := p.deliverStretch(s)
-	if err != nil {
-		p.breakOff(s, err)
-	}
-	return err == nil
+	return s.at >= len(s.words) || isClock(s.words[s.at]) || p.passTicket(s)
 }
 
 // deliverStretch delivers accesses and notes, up to a ticket, a clock or the
 // end of the chunk. An error leaves the cursor at its cause.
 func (p *process) deliverStretch(s *stream) error {
-	for {
-		if p.deliverAccesses(s) {
+	for s.isAtStretch() {
+		if p.deliverAccesses(s) || !s.isAtStretch() {
 			continue
-		}
-		if s.at >= len(s.words) || isTicketed(s.words[s.at]) || isClock(s.words[s.at]) {
-			return nil
 		}
 		if err := p.readNote(s); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 func (p *process) passTicket(s *stream) bool {
-	record, err := s.record()
-	if err != nil {
-		p.breakOff(s, err)
-		return false
-	}
-	site := s.site(record[0] & pointMask)
-	ticket, index, argument := splitTicket(record[1])
-	if site == nil || site.Kind == trace.Call || index >= stripeCount {
+	record := s.words[s.at:]
+	first := record[0]
+	length, site := 2+int(first/hasSize&1), s.site(first&pointMask)
+	if len(record) < length || site == nil || site.Kind == trace.Call || uint16(record[1]>>32) >= stripeCount {
 		p.breakOff(s, errBadRecord)
 		return false
 	}
+	ticket, index, argument := splitTicket(record[1])
 	st := &p.stripes[index]
 	if ticket != st.next {
 		st.park(s, ticket)
@@ -219,11 +231,11 @@ func (p *process) passTicket(s *stream) bool {
 	if st.due() {
 		p.unpark(st)
 	}
-	s.at += len(record)
-	if len(record) > 2 {
+	s.at += length
+	if length > 2 {
 		argument = record[2]
 	}
-	addr := record[0] >> addressShift
+	addr := first >> addressShift
 	switch site.Kind {
 	case trace.Order:
 		return true
@@ -240,7 +252,9 @@ func (p *process) passTicket(s *stream) bool {
 			p.deliverStorers(s, trace.Event{Addr: addr, Arg: argument, Site: site, Thread: s.thread})
 		}
 	}
-	p.deliver(s, site, addr, argument)
+	if p.tape.Add(s.thread, site, addr, argument); p.tape.IsFull() {
+		p.flush()
+	}
 	return true
 }
 

@@ -17,6 +17,16 @@ func (q *queue) pop() *stream {
 	return s
 }
 
+// isAlone needs the first stream of a queue.
+func (s *stream) isAlone() bool { return s.left == nil && s.right == nil }
+
+// exchange is pop and then push, for a queue of one.
+func (q *queue) exchange(s *stream, key uint64) *stream {
+	first := q.first
+	s.key, s.left, s.right, q.first = key, nil, nil, s
+	return first
+}
+
 func meld(a, b *stream) *stream {
 	if a == nil {
 		return b

@@ -80,6 +80,15 @@ func (c *cursor) record() ([]uint64, error) {
 	return c.words[c.at:end], nil
 }
 
+// isAtStretch reports whether the cursor is at an access or a note.
+func (c *cursor) isAtStretch() bool {
+	if uint(c.at) >= uint(len(c.words)) {
+		return false
+	}
+	first := c.words[c.at]
+	return !isTicketed(first) && !isClock(first)
+}
+
 func (c *cursor) describe(err error) string {
 	return fmt.Sprintf("the trace is damaged in stream %d, chunk %d: %v", c.stream, c.chunk, err)
 }

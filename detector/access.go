@@ -11,6 +11,12 @@ const maxVector = 32
 
 // prepare comes before t makes labels. Nothing else renumbers them.
 func (d *Detector) prepare(t *thread) {
+	if t.slot == noSlot || d.history.size > d.collector.nextCheck {
+		d.makeReady(t)
+	}
+}
+
+func (d *Detector) makeReady(t *thread) {
 	d.collectIfDue()
 	if t.slot == noSlot {
 		d.assignSlot(t)

@@ -8,14 +8,15 @@ const (
 	// A collection visits every cell and every survivor. These trade its time
 	// against the memory of the entries made in between.
 	minBudget          = 1 << 16
-	cellsPerEntry      = 4
+	cellsPerEntry      = 8
 	entriesPerSurvivor = 3
-	maxExtraEntries    = 1 << 22
+	maxExtraEntries    = 3 << 20
 )
 
 // collector drops the entries that no cell names. The rest keep their order.
 type collector struct {
 	survivors int // of the last collection
+	nextCheck int // size of the history below which none is due
 	slotDebt  int // see assignSlot
 
 	lanes                           [commonLane + 1]marks
@@ -26,14 +27,16 @@ type collector struct {
 func (d *Detector) collectionBudget() int {
 	c := &d.collector
 	extra := min(entriesPerSurvivor*c.survivors, maxExtraEntries)
-	return min(minBudget+c.survivors+extra+d.shadow.cells/cellsPerEntry, maxSurvivors/2)
+	return min(minBudget+c.survivors/2+extra+d.shadow.cells/cellsPerEntry, maxSurvivors/2)
 }
 
 // collectIfDue may invalidate every cursor.
 func (d *Detector) collectIfDue() {
-	if made := d.history.size - d.collector.survivors; made > minBudget && made > d.collectionBudget() {
+	c := &d.collector
+	if d.history.size-c.survivors > d.collectionBudget() {
 		d.collect()
 	}
+	c.nextCheck = c.survivors + d.collectionBudget()
 }
 
 func (d *Detector) collect() {
@@ -44,17 +47,18 @@ func (d *Detector) collect() {
 	}
 	c.renumberCells(&d.shadow)
 	c.compact(h)
-	h.size, c.slotDebt = c.survivors, 0
+	h.size, c.slotDebt, c.nextCheck = c.survivors, 0, 0
 	clear(h.readMemo[:])
 	clear(d.cursors[:])
 	clear(h.locksetMemo[:])
+	clear(h.nodeMemo[:])
 	clear(d.atomicCursors[:])
 
 	slots := d.threads.slots.all
 	for i := range slots {
 		slots[i].lastAccess = 0
 		if t := slots[i].tenant; t != nil {
-			forgetLocksets(t.held)
+			forgetLocksets(t.held[:cap(t.held)])
 			t.view.reset(t.slot)
 			t.sinceTick, t.bare = noLabelYet, 0
 			d.restamp(t)

@@ -45,7 +45,9 @@ type history struct {
 	readMemo [1 << readMemoBits]readMemo
 	// locksetMemo lets holds of one lock at one site share an entry.
 	locksetMemo [1 << locksetMemoBits]locksetID
-	pruner      pruner
+	// nodeMemo lets equal read sets share a list.
+	nodeMemo [1 << readMemoBits]readSet
+	pruner   pruner
 }
 
 // init takes the entries of number 0, which stand for nothing.

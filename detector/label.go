@@ -102,7 +102,13 @@ func (d *Detector) currentSpan(t *thread) spanID {
 
 func (d *Detector) startSpan(t *thread) {
 	h := &d.history
-	locks := h.locksetOf(t)
+	locks := t.bare
+	if len(t.held) > 0 {
+		locks = t.held[len(t.held)-1].set
+	}
+	if locks == 0 {
+		locks = h.locksetOf(t)
+	}
 	d.threads.slots.all[t.slot].lastAccess = t.time
 	if t.sinceTick == noLabelYet && t.slot < nearSlots {
 		t.sinceTick = makeLabelID(uint32(t.slot), h.lanes[t.slot].length)

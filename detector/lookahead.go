@@ -41,7 +41,10 @@ func (d *Detector) Play(tape *trace.Tape) {
 			return
 		}
 		step := &tape.Steps[i]
-		t := d.thread(step.Thread)
+		t := *d.threads.cached(step.Thread)
+		if t == nil || t.id != step.Thread {
+			t = d.findThread(step.Thread)
+		}
 		if step.Site != nil {
 			d.handleEvent(t, step)
 			continue

@@ -50,8 +50,16 @@ func (h *history) push(set readSet, id labelID, room uint32) readSet {
 	if set == 0 {
 		return readSet(id)
 	}
+	memo := &h.nodeMemo[(uint64(set)<<32|uint64(id))*hashFactor>>(64-readMemoBits)]
+	if *memo != 0 {
+		if old := h.node(*memo); old.label == id && old.rest == set && old.room == room {
+			return *memo
+		}
+	}
 	list := readList + readSet(h.reads.add())
-	*h.node(list) = readNode{label: id, rest: set, room: room, classes: h.classesOf(set) | id.class()}
+	*memo = list
+	node := h.node(list)
+	node.label, node.rest, node.room, node.classes = id, set, room, h.classesOf(set)|id.class()
 	h.size++
 	return list
 }

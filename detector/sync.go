@@ -82,7 +82,9 @@ func (d *Detector) lock(t *thread, addr uint64, site *trace.Site) {
 	}
 	t.held = slices.Grow(t.held, 1)[:len(t.held)+1]
 	hold := &t.held[len(t.held)-1]
-	hold.addr, hold.site, hold.set = addr, site, 0
+	if len(t.held) > 1 || hold.addr != addr || hold.site != site { // else the last hold left its set
+		hold.addr, hold.site, hold.set = addr, site, 0
+	}
 	d.restamp(t)
 }
 

@@ -81,13 +81,6 @@ func (ts *threads) init() { ts.byID = map[trace.ThreadID]*thread{} }
 
 func (ts *threads) cached(id trace.ThreadID) **thread { return &ts.recent[int(id)%len(ts.recent)] }
 
-func (d *Detector) thread(id trace.ThreadID) *thread {
-	if t := *d.threads.cached(id); t != nil && t.id == id {
-		return t
-	}
-	return d.findThread(id)
-}
-
 // findThread takes a thread that nobody spawned to know nothing.
 func (d *Detector) findThread(id trace.ThreadID) *thread {
 	t := d.threads.byID[id]

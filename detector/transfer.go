@@ -51,10 +51,9 @@ type reading struct {
 }
 
 // bucket is the parcels of about one size that start near each other.
-type bucket struct {
-	shift uint8
-	index uint64
-}
+type bucket uint64
+
+func bucketOf(shift uint8, index uint64) bucket { return bucket(index<<8 | uint64(shift)) }
 
 var bucketShifts = [...]uint8{8, 14, 20, 32}
 
@@ -135,7 +134,7 @@ func (ts *transfers) add(p parcel) {
 		ts.parcels = [2]map[bucket][]parcel{{}, ts.parcels[0]}
 	}
 	ts.count++
-	key := bucket{bucketShifts[level], p.start >> bucketShifts[level]}
+	key := bucketOf(bucketShifts[level], p.start>>bucketShifts[level])
 	kept := ts.parcels[0][key]
 	ts.parcels[0][key] = append(kept[max(len(kept)+1-maxBucket, 0):], p)
 }
@@ -145,7 +144,7 @@ func (ts *transfers) eachAround(addr uint64, visit func(parcel)) {
 	for _, generation := range ts.parcels {
 		for _, shift := range bucketShifts {
 			for back := range uint64(2) {
-				for _, p := range generation[bucket{shift, addr>>shift - back}] {
+				for _, p := range generation[bucketOf(shift, addr>>shift-back)] {
 					if p.holds(addr) {
 						visit(p)
 					}

@@ -25,6 +25,9 @@ func (t *Tape) Add(thread ThreadID, site *Site, addr, arg uint64) {
 	step.Addr, step.Arg, step.Site, step.Thread = addr, arg, site, thread
 }
 
+// IsFull reports whether there is no room for a step.
+func (t *Tape) IsFull() bool { return len(t.Steps) == cap(t.Steps) }
+
 // Flush gives the tape to a sink, and empties it.
 func (t *Tape) Flush(sink Sink) {
 	if player, ok := sink.(Player); ok {
