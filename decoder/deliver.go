@@ -10,6 +10,13 @@ func (p *process) flush() {
 	}
 }
 
+// makeRoom comes before a stretch.
+func (p *process) makeRoom() {
+	if tape := &p.tape; cap(tape.Accesses)-len(tape.Accesses) < wholeStretch || cap(tape.Steps)-len(tape.Steps) < 2 {
+		p.flush()
+	}
+}
+
 // deliver adds a step.
 func (p *process) deliver(s *stream, site *trace.Site, addr, arg uint64) {
 	tape := &p.tape
@@ -26,7 +33,12 @@ func (p *process) deliverAccesses(s *stream) (more bool) {
 	count := s.scanAccesses(room)
 	if count > 0 {
 		tape.Accesses = tape.Accesses[:len(tape.Accesses)+count]
-		tape.Add(s.thread, nil, 0, uint64(count))
+		// A note does not end a batch: consumers look for a load and a store side by side.
+		if last := len(tape.Steps) - 1; last >= 0 && tape.Steps[last].Site == nil && tape.Steps[last].Thread == s.thread {
+			tape.Steps[last].Arg += uint64(count)
+		} else {
+			tape.Add(s.thread, nil, 0, uint64(count))
+		}
 	}
 	if count == len(room) || tape.IsFull() {
 		p.flush()

@@ -155,6 +155,7 @@ func (p *process) deliverEarly(s *stream, limit int) {
 	case s.at < min(limit, len(s.words)):
 		whole := s.words
 		s.words = whole[:min(limit, len(whole))]
+		p.makeRoom()
 		_ = p.deliverStretch(s) // it meets any error again in its turn
 		s.words = whole
 	}

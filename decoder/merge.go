@@ -11,8 +11,12 @@ import (
 // goes by the time at which each stretch of accesses ended. So an access comes
 // after the allocation of its memory, even if nothing orders the two.
 
-// tapeAccesses keeps a tape in the first-level cache.
-const tapeAccesses = 256
+const (
+	// tapeAccesses keeps a tape in the first-level cache.
+	tapeAccesses = 512
+	// wholeStretch is the count of accesses up to which a stretch is one batch.
+	wholeStretch = 256
+)
 
 // workspace is what the processes of one arena share.
 type workspace struct {
@@ -185,6 +189,7 @@ func (p *process) refill(s *stream) bool {
 // cannot, it leaves the stream parked or broken and returns false.
 func (p *process) deliverNext(s *stream) bool {
 	if s.isAtStretch() {
+		p.makeRoom()
 		p.deliverAccesses(s)
 		if s.isAtStretch() {
 			if err := p.deliverStretch(s); err != nil {
