@@ -74,7 +74,7 @@ func newBench() *cobra.Command {
 	flags.StringSliceVar(&f.slow, "slow", []string{"helgrind", "drd"}, "`NAMES` of the variants that run at --slow-scale")
 	flags.Float64Var(&f.config.SlowScale, "slow-scale", 0.02, "scale for slow variants, and for counting executions")
 	flags.IntSliceVar(&f.config.Scaling, "scaling", []int{1, 4}, "other `NUMBERS` of threads to try; give that of --threads for none")
-	flags.IntVar(&f.config.ExtraRounds, "extra-rounds", 3, "rounds for slow variants and for scaling, at most --rounds")
+	flags.IntVar(&f.config.ExtraRounds, "extra-rounds", 2, "rounds for slow variants and for scaling, at most --rounds")
 	flags.BoolVar(&f.noCount, "no-count", false, "do not count executed accesses, which takes one run under Callgrind")
 	flags.DurationVar(&f.config.Timeout, "timeout", 10*time.Minute, "give up on a run that takes longer; 0 for never")
 	flags.StringVar(&f.sanitized, "tsan", "", "`FILE` is APP built with -fsanitize=thread")
