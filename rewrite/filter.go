@@ -186,11 +186,7 @@ func (e *emitter) findMark(mark, offset x86.Reg, address x86.Mem, miss label) {
 }
 
 func (e *emitter) findMarkOf(marking *inject.Marking, mark, offset x86.Reg, address x86.Mem, miss label) {
-	e.RegMem(x86.Lea, 4, mark, address)
-	if marking.Shift != 0 {
-		e.SarImm(mark, byte(marking.Shift))
-	}
-	e.RegMem(x86.And, 4, mark, context(marking.Mask))
+	e.placeMark(marking, mark, address)
 	e.RegMem(x86.Mov, 8, offset, contextArray(marking.Marks, mark, 1))
 	e.RegMem(x86.Add, 8, offset, context(e.layout.Epoch))
 	if address.Index == x86.NoReg {
@@ -204,6 +200,29 @@ func (e *emitter) findMarkOf(marking *inject.Marking, mark, offset x86.Reg, addr
 	e.RegMem(x86.Lea, 8, offset, address)
 	e.CmpImm(offset, inject.Granule<<marking.Shift-1)
 	e.branch(x86.Above, miss)
+}
+
+func (e *emitter) placeMark(marking *inject.Marking, mark x86.Reg, address x86.Mem) {
+	e.RegMem(x86.Lea, 4, mark, address)
+	if marking.Shift != 0 {
+		e.SarImm(mark, byte(marking.Shift))
+	}
+	e.RegMem(x86.And, 4, mark, context(marking.Mask))
+}
+
+// prefetchMarks follows a program's prefetch, which would be wasted if its probes still had to wait.
+func (e *emitter) prefetchMarks(live x86.RegSet, inst *x86.Inst) {
+	isPrefetch := inst.Op == x86.PREFETCHT0 || inst.Op == x86.PREFETCHT1 || inst.Op == x86.PREFETCHT2 || inst.Op == x86.PREFETCHW
+	if !isPrefetch || e.module.options.Backend != Soft || inst.Mem.Segment != x86.Flat || inst.Mem.Regs() == 0 {
+		return
+	}
+	l := e.borrowWithFlags(live, inst.Mem.Regs())
+	mark := l.take()
+	for _, marking := range []*inject.Marking{&e.layout.OfBytes, &e.layout.OfWords} {
+		e.placeMark(marking, mark, l.mem(inst.Mem))
+		e.Prefetch(contextArray(marking.Marks, mark, 1))
+	}
+	l.giveBack()
 }
 
 func (e *emitter) recordWindow(scratch x86.Reg, w window, address x86.Mem) {

@@ -160,6 +160,9 @@ func (e *emitter) copyBlock(b int32) {
 		if !e.plain && isIrregular(inst, e.plan.Rules[i]) {
 			e.probeIrregular(e.live.Before[i], inst)
 		}
+		if !e.plain {
+			e.prefetchMarks(e.live.Before[i], inst)
+		}
 		if !e.plain && e.plan.Offers[i] != 0 {
 			e.probeOffer(e.live.Before[i], inst, e.plan.Offers[i])
 		}

@@ -164,6 +164,9 @@ func (a *Asm) Push(reg Reg) { a.head(0x50|Opcode(reg&7), 4, extensions(NoReg, No
 // Pop encodes pop reg.
 func (a *Asm) Pop(reg Reg) { a.head(0x58|Opcode(reg&7), 4, extensions(NoReg, NoReg, reg)) }
 
+// Prefetch encodes prefetcht0 [m].
+func (a *Asm) Prefetch(m Mem) { a.RegMem(0x0f18, 4, 1, m) }
+
 // PTWrite encodes ptwrite reg, of 64 bits.
 func (a *Asm) PTWrite(reg Reg) {
 	a.Bytes(0xf3)

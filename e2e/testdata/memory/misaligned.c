@@ -9,6 +9,10 @@ OUTLINE static void put_another(void *place) { *(volatile uint32_t *)place = 2; 
 
 static void writer(void)
 {
+	for (int at = 90; at <= 124; at += 1 + at % 3) {
+		put_word(bytes + at);
+		__builtin_prefetch(bytes + at);
+	}
 	put_word(bytes + 124);
 	put_word(bytes + 125);
 	put_another(bytes + 126);

@@ -149,12 +149,14 @@ END \name\()_\shift
 .endm
 
 /* Records an access to the address in rax: by growing the point's run if that
- * ends here, by opening a run if the point's last access ended here, or else as
+ * ends within the access, by opening a run if the point's last access did, or else as
  * one word. record_access does the same in C. */
 .macro APPEND class, muted, shift=0
 	POINT_OF_PROBE \muted
-	cmp rax, gs:[rcx + CX_POINTS + POINT_NEXT]
-	je 3f
+	mov rdx, gs:[rcx + CX_POINTS + POINT_NEXT]
+	sub rdx, rax
+	cmp rdx, 1 << \class
+	jb 3f
 	mov rdx, gs:[CX_CURSOR]
 	cmp rdx, gs:[CX_LIMIT]
 	jae 6f
@@ -172,10 +174,12 @@ END \name\()_\shift
 3:	mov edx, gs:[CX_GENERATION]
 	cmp edx, gs:[rcx + CX_POINTS + POINT_GENERATION]
 	jne 6b
-	mov rdx, gs:[rcx + CX_POINTS + POINT_RUN]
 	add rax, 1 << \class
-	mov gs:[rcx + CX_POINTS + POINT_NEXT], rax
-	add qword ptr [rdx], 1 << \class
+	mov rdx, rax
+	sub rax, gs:[rcx + CX_POINTS + POINT_NEXT]
+	mov gs:[rcx + CX_POINTS + POINT_NEXT], rdx
+	mov rdx, gs:[rcx + CX_POINTS + POINT_RUN]
+	add [rdx], rax
 	jmp 4b
 .endm
 

@@ -228,10 +228,12 @@ static inline struct hr_point *point_of_probe(struct hr_context *cx, const struc
 /* APPEND in probe.S does the same for the common cases. */
 static inline void record_access(struct hr_context *cx, struct hr_point *point, uint64_t addr, uint64_t size, bool one_word)
 {
-	bool adjacent = addr == point->next;
+	/* A window that slides by less than its size makes a run too. */
+	uint64_t overlap = point->next - addr;
+	bool adjacent = overlap < (one_word ? size : 1);
 	point->next = addr + size;
 	if (adjacent && point->generation == cx->generation) {
-		*point->run += size;
+		*point->run += size - overlap;
 		return;
 	}
 	reserve(cx, 2);
