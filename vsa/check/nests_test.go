@@ -32,7 +32,7 @@ var nests = []string{
 // nestDriver runs each nest on many shapes, several between one release and the next,
 // so that they meet each other's marks.
 const nestDriver = `
-static _Alignas(64) char memory[1 << 18];
+static _Alignas(64) char memory[1 << 22];
 static unsigned state = SEED;
 APART static long choose(long limit) { state = state * 1664525 + 1013904223; return (state >> 8) % limit; }
 static void *idle(void *unused) { return unused; }
