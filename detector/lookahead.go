@@ -69,7 +69,7 @@ func (d *Detector) lookAhead(batch []trace.Access) {
 		d.load(batch)
 		cold := time.Since(start)
 		d.load(batch)
-		l.on, l.untilTrial = 2*cold > 5*(time.Since(start)-cold), trialInterval
+		l.on, l.untilTrial = 2*cold > 3*(time.Since(start)-cold), trialInterval
 	} else if l.on {
 		d.load(batch)
 	}
