@@ -16,8 +16,8 @@ func TestOnlyLoadsThatWaitAreOrdered(t *testing.T) {
 				}
 			}
 		}
-		if checked != 14 {
-			t.Errorf("%s: found %d of the 14 functions", compiler, checked)
+		if checked != 15 {
+			t.Errorf("%s: found %d of the 15 functions", compiler, checked)
 		}
 	}
 }

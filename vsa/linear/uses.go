@@ -142,8 +142,16 @@ func (v *Values) AreCompared(first, second int32) bool {
 	a, b := v.accesses[first].loaded, v.accesses[second].loaded
 	return slices.ContainsFunc(v.atoms[b:min(int(b)+reach, len(v.atoms))], func(flags Atom) bool {
 		x, y := flags.inputs[0], flags.inputs[1]
-		return flags.compared != 0 && (v.isMadeFrom(x, a, 1) && v.isMadeFrom(y, b, 1) || v.isMadeFrom(x, b, 1) && v.isMadeFrom(y, a, 1))
+		return flags.compared != 0 && (v.isJust(x, a) && v.isJust(y, b) || v.isJust(x, b) && v.isJust(y, a))
 	})
+}
+
+// isJust reports whether a value is an atom, or some of its bits.
+func (v *Values) isJust(made value, source AtomID) bool {
+	id, _ := v.form(made).Newest()
+	atom := &v.atoms[id]
+	return id != 0 && v.form(made) == Of(id) &&
+		(id == source || atom.Kind != Merged && v.form(atom.inputs[1]).IsConstant() && v.isJust(atom.inputs[0], source))
 }
 
 func (v *Values) isMadeFrom(made value, source AtomID, depth int) bool {

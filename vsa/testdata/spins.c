@@ -46,6 +46,16 @@ void plain_line(volatile int *width, int x, int y, int to_x, int to_y, int error
 	}
 }
 
+int plain_ages(volatile unsigned *now, const unsigned *born, int count)
+{
+	int old = 0;
+	for (int i = 0; i < count; i++) {
+		unsigned deadline = *now + born[i];
+		old += deadline < *now;
+	}
+	return old;
+}
+
 long waits_to_validate(volatile unsigned *sequence, volatile long *data)
 {
 	for (;;) {
