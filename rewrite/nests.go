@@ -16,10 +16,6 @@ const (
 	trackBy
 )
 
-// longestRow is in turns. Longer runs are recorded one by one, so that the filter
-// can see those of different accesses coincide.
-const longestRow = 128
-
 // track is the accesses of a nest that move together. The first stands for all.
 type track struct {
 	vsa.Step
@@ -105,16 +101,21 @@ func (h *holder) addRow() {
 }
 
 // fetchMarks has the marks of a first row on their way while the other rows are run.
+// The first scratch register has its distance.
 func (h *holder) fetchMarks(t track) {
 	const prefetch, intoAllLevels, mostMarked = x86.Opcode(0x0f18), x86.Reg(1), 256
 	if t.Stride <= 0 || t.Stride > inject.Granule {
 		return
 	}
+	unmarked := h.newLabel()
+	h.CmpImm(h.regs.get(0), mostMarked)
+	h.branch(x86.Above, unmarked)
 	h.first(t)
 	h.RegMem(x86.And, 4, h.regs.get(0), context(h.layout.MarkMask))
 	for offset := int64(0); offset <= mostMarked; offset += cacheLine {
 		h.RegMem(prefetch, 4, intoAllLevels, contextArray(h.layout.Marks+offset, h.regs.get(0), 1))
 	}
+	h.bind(unmarked)
 }
 
 func (h *holder) ifLong(to label) {
@@ -127,7 +128,7 @@ func (h *holder) ifLong(to label) {
 	if t.Stride < 0 {
 		h.Neg(reg)
 	}
-	h.CmpImm(reg, longestRow*max(t.Stride, -t.Stride))
+	h.CmpImm(reg, vsa.LongestRow*max(t.Stride, -t.Stride))
 	h.branch(x86.Above, to)
 }
 

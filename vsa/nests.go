@@ -14,6 +14,10 @@ import (
 // fewestRows is how many turns an outer loop needs for holding to pay.
 const fewestRows = 4
 
+// LongestRow is in turns. Longer runs are recorded one by one, so that the filter
+// can see those of different accesses coincide.
+const LongestRow = 128
+
 // maxOffset keeps the distance between two accesses of a sweep within 32 bits.
 const maxOffset = 1 << 30
 
@@ -45,6 +49,10 @@ func (w *loopWork) holdRuns(accesses []loopAccess) (held bool) {
 func (w *loopWork) formsRows(outer *cfg.Loop) bool {
 	if len(w.swept) == 0 || len(w.exits) > 1 || w.releasesEarly || !w.graph.Contains(outer, w.exits[0].To) ||
 		!w.values.RunsAlike(w.loop, w.exits[0], outer) {
+		return false
+	}
+	const mostCounted = 1 << 14
+	if turns, known := w.values.Turns(w.loop, w.exits[0], mostCounted); known && turns > LongestRow {
 		return false
 	}
 	return !slices.ContainsFunc(w.swept, func(a loopAccess) bool {

@@ -61,12 +61,14 @@ static inline bool is_marked(struct hr_context *cx, uint64_t addr, uint64_t size
 
 /* The thread keeps one stretch that is marked throughout for reads, and one for
  * writes, so that passes over one array do not each go through its marks. */
-static bool is_hull_marked(struct hr_context *cx, uint64_t addr, uint64_t size, bool writes)
+static bool is_hull_marked(struct hr_context *cx, uint64_t addr, uint64_t size, bool writes, bool may_look)
 {
 	struct hr_run *known = runs_of(cx) + writes;
 	uint64_t start = known->tag - cx->run_epoch - NOT_AN_ADDRESS, end = start + known->length;
 	if (start >= NOT_AN_ADDRESS || addr > end || addr + size < start || known->length > 16 * LARGEST_HULL)
 		start = end = addr;
+	if (!may_look)
+		return addr >= start && addr + size <= end;
 	if ((addr < start && !is_marked(cx, addr, start - addr, writes)) || (addr + size > end && !is_marked(cx, end, addr + size - end, writes)))
 		return false;
 	start = addr < start ? addr : start;
@@ -138,7 +140,7 @@ static void record_grid(struct hr_context *cx, const struct hr_probe *probe, uin
 	if (hull <= HR_LONGEST_SWEEP) {
 		if (is_marked(cx, addr, hull, writes))
 			return;
-	} else if ((column.count > 1 && !is_new_grid(cx, addr, row, column, size, writes)) || (is_compact && is_hull_marked(cx, addr, hull, writes))) {
+	} else if ((column.count > 1 && !is_new_grid(cx, addr, row, column, size, writes)) || (is_compact && is_hull_marked(cx, addr, hull, writes, column.count > 1))) {
 		return;
 	}
 	/* Rows are best where memory is closest together. */
