@@ -99,7 +99,7 @@ func (e *emitter) sweep(regs *scratchRegs, step vsa.Step) {
 	e.bind(done)
 }
 
-// findRunMark is findMark for an address that has no register to stay in. It uses
+// findRunMark finds the mark of bytes for an address, and its offset in the granule. It uses
 // the scratch register of that index, and the next.
 func (e *emitter) findRunMark(regs *scratchRegs, index int, first vsa.Value, miss label) (offset, mark x86.Reg) {
 	offset, mark = regs.get(index), regs.get(index+1)
