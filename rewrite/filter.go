@@ -155,19 +155,19 @@ func (e *emitter) filterWindow(regs *scratchRegs, w window, address x86.Mem) {
 	switch {
 	case len(w.members) == 1 && hasClass && w.marking.Shift == 0:
 		for offset := 0; offset < first.size; offset += inject.Granule {
-			e.findMarkOf(w.marking, mark, bits, displaced(address, int64(offset)), miss)
+			e.findMark(w.marking, mark, bits, displaced(address, int64(offset)), miss)
 			e.RegMem(x86.Mov, 8, bits, bitsOfClass(min(class, inject.MarkedClasses-1)))
 			test(bits, first.writes())
 		}
 	case w.bytes[0] != 0 && w.bytes[1] != 0:
 		spare := regs.get(2)
-		e.findMarkOf(w.marking, mark, bits, address, miss)
+		e.findMark(w.marking, mark, bits, address, miss)
 		for writes, bytes := range w.bytes {
 			e.MulMemImm(spare, bitsOfClass(0), bytes)
 			test(spare, writes)
 		}
 	default:
-		e.findMarkOf(w.marking, mark, bits, address, miss)
+		e.findMark(w.marking, mark, bits, address, miss)
 		if units := w.bytes[first.writes()]; units == 1 {
 			e.RegMem(x86.Mov, 8, bits, bitsOfClass(0))
 		} else {
@@ -181,11 +181,7 @@ func (e *emitter) filterWindow(regs *scratchRegs, w window, address x86.Mem) {
 // findMark leaves the mark's place in its table in one register, and the
 // address's offset in its granule in the other. A tag that matches cancels all
 // of the address and the epoch but that offset.
-func (e *emitter) findMark(mark, offset x86.Reg, address x86.Mem, miss label) {
-	e.findMarkOf(&e.layout.OfBytes, mark, offset, address, miss)
-}
-
-func (e *emitter) findMarkOf(marking *inject.Marking, mark, offset x86.Reg, address x86.Mem, miss label) {
+func (e *emitter) findMark(marking *inject.Marking, mark, offset x86.Reg, address x86.Mem, miss label) {
 	e.placeMark(marking, mark, address)
 	e.RegMem(x86.Mov, 8, offset, contextArray(marking.Marks, mark, 1))
 	e.RegMem(x86.Add, 8, offset, context(e.layout.Epoch))
