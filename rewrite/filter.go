@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"cmp"
 	"slices"
 
 	"hardrace/internal/x86"
@@ -21,9 +20,8 @@ type member struct {
 // window is accesses that lie close enough to be looked up in one mark.
 type window struct {
 	start, end int64
-	marking    *inject.Marking
 	members    []member
-	bytes      [2]int32 // a bit for each byte or word from start that is read, and written
+	bytes      [2]int32 // a bit for each byte from start that is read, and written
 }
 
 // widestWindow is as many bits as an immediate operand can give.
@@ -31,8 +29,7 @@ const widestWindow = 31
 
 // windowsOf covers the members. One that is too wide has a window to itself,
 // with no bits. A store that may be a release stays after all that came before it.
-func windowsOf(members []member, marking *inject.Marking) []window {
-	shift := marking.Shift
+func windowsOf(members []member) []window {
 	var windows []window
 	for _, m := range members {
 		first := 0
@@ -40,18 +37,18 @@ func windowsOf(members []member, marking *inject.Marking) []window {
 			first = max(len(windows)-1, 0)
 		}
 		at := slices.IndexFunc(windows[first:], func(w window) bool {
-			return max(w.end, m.end())-min(w.start, m.offset) <= widestWindow<<shift
+			return max(w.end, m.end())-min(w.start, m.offset) <= widestWindow
 		})
 		if at < 0 {
-			at, windows = len(windows)-first, append(windows, window{start: m.offset, end: m.end(), marking: marking})
+			at, windows = len(windows)-first, append(windows, window{start: m.offset, end: m.end()})
 		}
 		w := &windows[first+at]
 		w.start, w.end, w.members = min(w.start, m.offset), max(w.end, m.end()), append(w.members, m)
 	}
 	for n := range windows {
 		for _, m := range windows[n].members {
-			if w := &windows[n]; m.size <= widestWindow<<shift {
-				w.bytes[m.writes()] |= (1<<(m.size>>shift) - 1) << ((m.offset - w.start) >> shift)
+			if w := &windows[n]; m.size <= widestWindow {
+				w.bytes[m.writes()] |= (1<<m.size - 1) << (m.offset - w.start)
 			}
 		}
 	}
@@ -77,44 +74,9 @@ func (e *emitter) filter(l *loan, address x86.Mem, members []member) {
 		return
 	}
 	address = e.flatten(l, address)
-	for _, w := range windowsOf(members, e.markingFor(members)) {
+	for _, w := range windowsOf(members) {
 		e.filterWindow(regs, w, displaced(address, w.start))
 	}
-}
-
-// markingFor chooses marks of words, which take a quarter of the room in caches, for accesses
-// that look aligned. It is only a guess: one that is not aligned calls the runtime every time.
-func (e *emitter) markingFor(members []member) *inject.Marking {
-	for _, m := range members {
-		class, ok := m.class()
-		mem := m.inst.Mem
-		if !ok || class < e.layout.OfWords.Shift || class >= inject.MarkedClasses || (m.offset|mem.Disp)%wordSize != 0 ||
-			mem.Index != x86.NoReg && mem.Scale < wordSize || e.pointsIntoBytes(m.inst) {
-			return &e.layout.OfBytes
-		}
-	}
-	return &e.layout.OfWords
-}
-
-const wordSize = 4
-
-// pointsIntoBytes reports whether code near an access uses its base register to load or step through bytes.
-func (e *emitter) pointsIntoBytes(access *x86.Inst) bool {
-	const reach = 24
-	at, _ := slices.BinarySearchFunc(e.f.Insts, access.Addr, func(inst x86.Inst, addr uint64) int { return cmp.Compare(inst.Addr, addr) })
-	base := access.Mem.Base
-	return slices.ContainsFunc(e.f.Insts[max(at-reach, 0):min(at+reach, len(e.f.Insts))], func(inst x86.Inst) bool {
-		to := inst.Operands[0]
-		switch {
-		case inst.Accesses():
-			return inst.Mem.Size < wordSize && inst.Mem.Base == base && inst.Mem.Disp < wordSize
-		case !to.IsGPR() || to.Reg != base:
-			return false
-		case inst.Op == x86.LEA:
-			return inst.Mem.Base != x86.RIP && inst.Mem.Disp%wordSize != 0
-		}
-		return inst.Op == x86.INC || (inst.Op == x86.ADD || inst.Op == x86.SUB) && inst.Imm%wordSize != 0
-	})
 }
 
 func (e *emitter) filterFixed(scratch x86.Reg, t touch, address x86.Mem) {
@@ -148,31 +110,27 @@ func (e *emitter) filterWindow(regs *scratchRegs, w window, address x86.Mem) {
 		e.jump(done)
 	})
 	test := func(reg x86.Reg, writes int) {
-		e.RegMem(x86.Test, 8, reg, contextArray(w.marking.Marks+inject.Unseen[writes], mark, 1))
+		e.RegMem(x86.Test, 8, reg, contextArray(e.layout.Marks+inject.Unseen[writes], mark, 1))
 		e.branch(x86.NotEqual, miss)
 	}
-	bitsOfClass := func(class int) x86.Mem { return contextArray(w.marking.Bits+8*inject.Granule*int64(class), bits, 8) }
+	bitsOfClass := func(class int) x86.Mem { return contextArray(e.layout.Bytes+8*inject.Granule*int64(class), bits, 8) }
 	switch {
-	case len(w.members) == 1 && hasClass && w.marking.Shift == 0:
+	case len(w.members) == 1 && hasClass:
 		for offset := 0; offset < first.size; offset += inject.Granule {
-			e.findMark(w.marking, mark, bits, displaced(address, int64(offset)), miss)
+			e.findMark(mark, bits, displaced(address, int64(offset)), miss)
 			e.RegMem(x86.Mov, 8, bits, bitsOfClass(min(class, inject.MarkedClasses-1)))
 			test(bits, first.writes())
 		}
 	case w.bytes[0] != 0 && w.bytes[1] != 0:
 		spare := regs.get(2)
-		e.findMark(w.marking, mark, bits, address, miss)
+		e.findMark(mark, bits, address, miss)
 		for writes, bytes := range w.bytes {
 			e.MulMemImm(spare, bitsOfClass(0), bytes)
 			test(spare, writes)
 		}
 	default:
-		e.findMark(w.marking, mark, bits, address, miss)
-		if units := w.bytes[first.writes()]; units == 1 {
-			e.RegMem(x86.Mov, 8, bits, bitsOfClass(0))
-		} else {
-			e.MulMemImm(bits, bitsOfClass(0), units)
-		}
+		e.findMark(mark, bits, address, miss)
+		e.MulMemImm(bits, bitsOfClass(0), w.bytes[first.writes()])
 		test(bits, first.writes())
 	}
 	e.bind(done)
@@ -181,9 +139,10 @@ func (e *emitter) filterWindow(regs *scratchRegs, w window, address x86.Mem) {
 // findMark leaves the mark's place in its table in one register, and the
 // address's offset in its granule in the other. A tag that matches cancels all
 // of the address and the epoch but that offset.
-func (e *emitter) findMark(marking *inject.Marking, mark, offset x86.Reg, address x86.Mem, miss label) {
-	e.placeMark(marking, mark, address)
-	e.RegMem(x86.Mov, 8, offset, contextArray(marking.Marks, mark, 1))
+func (e *emitter) findMark(mark, offset x86.Reg, address x86.Mem, miss label) {
+	e.RegMem(x86.Lea, 4, mark, address)
+	e.RegMem(x86.And, 4, mark, context(e.layout.MarkMask))
+	e.RegMem(x86.Mov, 8, offset, contextArray(e.layout.Marks, mark, 1))
 	e.RegMem(x86.Add, 8, offset, context(e.layout.Epoch))
 	if address.Index == x86.NoReg {
 		address.Index, address.Scale = offset, 1
@@ -194,30 +153,21 @@ func (e *emitter) findMark(marking *inject.Marking, mark, offset x86.Reg, addres
 		address.Base = offset
 	}
 	e.RegMem(x86.Lea, 8, offset, address)
-	e.CmpImm(offset, inject.Granule<<marking.Shift-1)
+	e.CmpImm(offset, inject.Granule-1)
 	e.branch(x86.Above, miss)
 }
 
-func (e *emitter) placeMark(marking *inject.Marking, mark x86.Reg, address x86.Mem) {
-	e.RegMem(x86.Lea, 4, mark, address)
-	if marking.Shift != 0 {
-		e.SarImm(mark, byte(marking.Shift))
-	}
-	e.RegMem(x86.And, 4, mark, context(marking.Mask))
-}
-
-// prefetchMarks follows a program's prefetch, which would be wasted if its probes still had to wait.
-func (e *emitter) prefetchMarks(live x86.RegSet, inst *x86.Inst) {
+// prefetchMark follows a program's prefetch, which would be wasted if its probes still had to wait.
+func (e *emitter) prefetchMark(live x86.RegSet, inst *x86.Inst) {
 	isPrefetch := inst.Op == x86.PREFETCHT0 || inst.Op == x86.PREFETCHT1 || inst.Op == x86.PREFETCHT2 || inst.Op == x86.PREFETCHW
 	if !isPrefetch || e.module.options.Backend != Soft || inst.Mem.Segment != x86.Flat || inst.Mem.Regs() == 0 {
 		return
 	}
 	l := e.borrowWithFlags(live, inst.Mem.Regs())
 	mark := l.take()
-	for _, marking := range []*inject.Marking{&e.layout.OfBytes, &e.layout.OfWords} {
-		e.placeMark(marking, mark, l.mem(inst.Mem))
-		e.Prefetch(contextArray(marking.Marks, mark, 1))
-	}
+	e.RegMem(x86.Lea, 4, mark, l.mem(inst.Mem))
+	e.RegMem(x86.And, 4, mark, context(e.layout.MarkMask))
+	e.Prefetch(contextArray(e.layout.Marks, mark, 1))
 	l.giveBack()
 }
 
@@ -235,10 +185,10 @@ func (e *emitter) recordWindow(scratch x86.Reg, w window, address x86.Mem) {
 		for _, m := range w.members {
 			pass(m.offset)
 			switch class, ok := m.class(); {
-			case ok && class < len(w.marking.Scatter) && m.kind == write && m.inst.Mem.Index != x86.NoReg:
-				e.callRoutine(w.marking.Scatter[class], m.touch)
+			case ok && class < len(e.layout.Scatter) && m.kind == write && m.inst.Mem.Index != x86.NoReg:
+				e.callRoutine(e.layout.Scatter[class], m.touch)
 			case ok && class < inject.MarkedClasses:
-				e.callRoutine(w.marking.Miss[class][m.writes()], m.touch)
+				e.callRoutine(e.layout.Miss[class][m.writes()], m.touch)
 			default:
 				e.StoreImm(e.argument(1), int32(m.size))
 				e.callRoutine(e.layout.Range, m.touch)
@@ -248,7 +198,7 @@ func (e *emitter) recordWindow(scratch x86.Reg, w window, address x86.Mem) {
 			pass(w.start)
 			e.StoreImm(e.argument(1), w.bytes[0])
 			e.StoreImm(e.argument(2), w.bytes[1])
-			e.UnaryMem(x86.CallThru, 4, context(w.marking.Group))
+			e.UnaryMem(x86.CallThru, 4, context(e.layout.Group))
 		}
 	})
 }

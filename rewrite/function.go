@@ -161,7 +161,7 @@ func (e *emitter) copyBlock(b int32) {
 			e.probeIrregular(e.live.Before[i], inst)
 		}
 		if !e.plain {
-			e.prefetchMarks(e.live.Before[i], inst)
+			e.prefetchMark(e.live.Before[i], inst)
 		}
 		if !e.plain && e.plan.Offers[i] != 0 {
 			e.probeOffer(e.live.Before[i], inst, e.plan.Offers[i])

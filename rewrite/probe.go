@@ -108,7 +108,7 @@ func (e *emitter) probeIfChanged(live x86.RegSet, inst *x86.Inst) {
 	}
 	e.RegMem(x86.Cmp, 8, stored, address)
 	e.branch(x86.Equal, same)
-	e.filterWindow(regs, windowsOf([]member{{touch: touchOf(inst)}}, &e.layout.OfBytes)[0], address)
+	e.filterWindow(regs, windowsOf([]member{{touch: touchOf(inst)}})[0], address)
 	e.bind(same)
 	l.giveBack()
 }

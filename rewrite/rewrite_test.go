@@ -125,24 +125,22 @@ func TestWindowsHaveExactlyTheBytesOfTheirMembers(t *testing.T) {
 		writes int
 	}
 	random := rand.New(rand.NewPCG(1, 2))
-	for round := range 4000 {
-		marking := &inject.Marking{Shift: round % 2 * 2}
+	for range 2000 {
 		var members []member
 		want := map[byteTouch]bool{}
 		for range 1 + random.IntN(8) {
 			m := member{touch{size: []int{1, 2, 4, 8, 10, 16}[random.IntN(6)], kind: read + touchKind(random.IntN(3))}, random.Int64N(100) - 50}
-			m.size, m.offset = min(m.size, 32>>marking.Shift)<<marking.Shift, m.offset<<marking.Shift
 			members = append(members, m)
 			for i := range int64(m.size) {
 				want[byteTouch{m.offset + i, m.writes()}] = true
 			}
 		}
 		got, count := map[byteTouch]bool{}, 0
-		for _, w := range windowsOf(members, marking) {
+		for _, w := range windowsOf(members) {
 			count += len(w.members)
 			for writes, bits := range w.bytes {
-				for i := range int64(64) << marking.Shift {
-					if int64(bits)>>(i>>marking.Shift)&1 != 0 {
+				for i := range int64(64) {
+					if int64(bits)>>i&1 != 0 {
 						got[byteTouch{w.start + i, writes}] = true
 					}
 				}

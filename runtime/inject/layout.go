@@ -31,36 +31,14 @@ type Layout struct {
 	Fixed                                     [Classes][2]int64
 	LoopSlots, FixedSlots, OfferSlots         int64 // counts
 
-	OfBytes, OfWords Marking
-
 	// These hold the addresses of the routines of src/probe.S and src/loop.S.
-	Record                                                [Classes]int64
-	Sweep                                                 [2]int64
-	Loop, Nest, Walk, Range, String, Scanned, Lanes       int64
-	CountBegin, CountEnd                                  int64
-	AtomicBegin, AtomicEnd, Poll, Publish, Offer, Unwound int64
-}
-
-// Marking is the part of a Layout for one sort of mark, whose bits stand for 1<<Shift bytes each.
-type Marking struct {
-	Shift             int
-	Marks, Mask, Bits int64
-	// These hold the addresses of routines. They are 0 for classes below Shift.
-	Miss    [MarkedClasses][2]int64
-	Scatter [4]int64 // for stores of up to 8 bytes
-	Group   int64
-}
-
-func (m *Marking) name(fields map[string]*int64) {
-	fields[fmt.Sprintf("call_group_%d", m.Shift)] = &m.Group
-	for class := m.Shift; class < MarkedClasses; class++ {
-		for writes := range 2 {
-			fields[fmt.Sprintf("call_miss_%d_%d_%d", class, writes, m.Shift)] = &m.Miss[class][writes]
-		}
-		if class < len(m.Scatter) {
-			fields[fmt.Sprintf("call_scatter_%d_%d", class, m.Shift)] = &m.Scatter[class]
-		}
-	}
+	Miss                                                   [MarkedClasses][2]int64
+	Record                                                 [Classes]int64
+	Scatter                                                [4]int64 // for stores of up to 8 bytes
+	Sweep                                                  [2]int64
+	Group, Loop, Nest, Walk, Range, String, Scanned, Lanes int64
+	CountBegin, CountEnd                                   int64
+	AtomicBegin, AtomicEnd, Poll, Publish, Offer, Unwound  int64
 }
 
 func (r *Runtime) readLayout() {
@@ -71,24 +49,25 @@ func (r *Runtime) readLayout() {
 		"runs": &l.Runs, "run_epoch": &l.RunEpoch, "run_count": &l.RunCount,
 		"prefixes": &l.Prefixes, "in_loop": &l.InLoop, "in_loop_place": &l.InLoopPlace, "frame_calls": &l.FrameCalls, "frame_stacks": &l.FrameStacks, "call_sweep_0": &l.Sweep[0], "call_sweep_1": &l.Sweep[1],
 		"loop_slots": &l.LoopSlots, "fixed_slots": &l.FixedSlots, "offers": &l.Offers, "offer_slots": &l.OfferSlots, "call_offer": &l.Offer,
-		"call_loop": &l.Loop, "call_nest": &l.Nest, "call_walk": &l.Walk, "call_range": &l.Range, "call_string": &l.String,
+		"call_group": &l.Group, "call_loop": &l.Loop, "call_nest": &l.Nest, "call_walk": &l.Walk, "call_range": &l.Range, "call_string": &l.String,
 		"call_scanned": &l.Scanned, "call_lanes": &l.Lanes, "call_atomic_begin": &l.AtomicBegin,
 		"call_count_begin": &l.CountBegin, "call_count_end": &l.CountEnd,
 		"call_atomic_end": &l.AtomicEnd, "call_poll": &l.Poll, "call_publish": &l.Publish, "call_unwound": &l.Unwound,
 	}
 	for class := range Classes {
 		fields[fmt.Sprintf("call_record_%d", class)] = &l.Record[class]
+		if class < len(l.Scatter) {
+			fields[fmt.Sprintf("call_scatter_%d", class)] = &l.Scatter[class]
+		}
 		for writes := range 2 {
 			suffix := fmt.Sprintf("_%d_%d", class, writes)
 			fields["fixed"+suffix] = &l.Fixed[class][writes]
+			if class < MarkedClasses {
+				fields["call_miss"+suffix] = &l.Miss[class][writes]
+			}
 		}
 	}
-	l.OfWords.Shift = 2
-	fields["words"], fields["word_marks"], fields["word_mask"] = &l.OfWords.Bits, &l.OfWords.Marks, &l.OfWords.Mask
-	l.OfBytes.name(fields)
-	l.OfWords.name(fields)
 	for name, field := range fields {
 		*field = int64(r.address("hr_layout_" + name))
 	}
-	l.OfBytes.Bits, l.OfBytes.Marks, l.OfBytes.Mask = l.Bytes, l.Marks, l.MarkMask
 }

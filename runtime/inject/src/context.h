@@ -29,10 +29,8 @@
 #define CX_TICKETS 496
 #define CX_TICKET_SUM 504
 #define CX_ROUTINES 512
-#define CX_BYTES 1024
-#define CX_PREFIXES 2560
-#define CX_WORD_MASK 2824
-#define CX_WORDS (CX_FRAME_CALLS + 8 * HR_FRAMES + 0x100)
+#define CX_BYTES 896
+#define CX_PREFIXES 2432
 
 #define HR_LOOP_SLOTS 32
 
@@ -66,19 +64,18 @@
 #define POINT_ID 28
 #define POINT_HASH 0x61c88647
 
-/* The first-touch filter has four direct-mapped tables. Their tags are whole
+/* The first-touch filter has three direct-mapped tables. Their tags are whole
  * addresses plus an epoch, so eviction only repeats a record, and a release
  * empties them with one addition.
  *
  * Fixed: for accesses to a known address, one table for each size class
  * (1 << class bytes) and for reads and writes. The rewriter chooses the slot.
  * Runs: struct hr_run, for long ranges.
- * Marks: struct hr_mark, for all else; one table by the word and one by the byte. */
+ * Marks: struct hr_mark, for all else. */
 #define HR_CLASSES 7
 #define HR_FIXED_SLOTS 1024
 #define HR_RUNS 8192
 #define HR_GRANULE 32
-#define HR_WORD_GRANULE 128
 #define HR_LONGEST_SWEEP 128
 #define HR_MAX_STRIDE (1 << 24)
 #define HR_MIN_MARKS 2048
@@ -91,8 +88,7 @@
 #define HR_HUGE_PAGE 0x200000
 /* The skew keeps a mark out of the cache set of the memory that it describes. */
 #define CX_MARKS (CX_HUGE + 0x840)
-#define CX_WORD_MARKS (CX_HUGE + HR_GRANULE * HR_MAX_MARKS + 0xc40)
-#define CX_END ((CX_WORD_MARKS + HR_GRANULE * HR_MAX_MARKS / 2 + 0xfff) & ~0xfff)
+#define CX_END ((CX_MARKS + HR_GRANULE * HR_MAX_MARKS + 0xfff) & ~0xfff)
 #define MARK_UNSEEN(writes) (8 + 8 * (writes))
 #define MARK_RECORD 24
 #define RUN_LENGTH 8
@@ -111,9 +107,7 @@ struct hr_point {
 };
 
 /* A mark serves the accesses that start in one granule of memory. Its bits cover
- * that granule and the next, so that no access has to look at two marks.
- * A mark of words has a bit for every four bytes, and so a granule four times as large. Its top
- * bit is never cleared. CX_WORDS gives the bit for each offset, or that one if it is not aligned. */
+ * that granule and the next, so that no access has to look at two marks. */
 struct hr_mark {
 	uint64_t tag;       /* minus the sum of the granule's address and the epoch */
 	uint64_t unseen[2]; /* a bit for each byte not yet read, and not yet written */
@@ -171,10 +165,9 @@ struct hr_context {
 	uint64_t run_epoch;             /* also changes when freed memory is reused */
 	uint64_t *cursor, *limit; /* a record of up to three words may start below limit */
 	struct hr_scratch scratch;
-	uint64_t routines[64]; /* what probes call */
+	uint64_t routines[48]; /* what probes call */
 	uint64_t bytes[HR_CLASSES - 1][HR_GRANULE]; /* the bits of an access, by class and offset */
 	uint64_t prefixes[HR_GRANULE + 1];          /* those of so many bytes */
-	uint32_t word_mask;                         /* as mark_mask, for marks of words */
 
 	/* The stream. It outlives the thread. */
 	struct hr_chunk *chunk;
@@ -223,7 +216,6 @@ PINNED(splits_group, CX_SPLITS_GROUP);
 PINNED(run_epoch, CX_RUN_EPOCH);
 PINNED(bytes, CX_BYTES);
 PINNED(prefixes, CX_PREFIXES);
-PINNED(word_mask, CX_WORD_MASK);
 PINNED(cursor, CX_CURSOR);
 PINNED(limit, CX_LIMIT);
 PINNED(scratch.args, CX_ARGS);

@@ -12,26 +12,11 @@
 #define FILTER_BUDGET (32 * HR_MAX_MARKS)
 
 #define EPOCH_STEP (1ull << 48)
-#define WORD 4
-
-static void size_filter(struct hr_context *cx, uint32_t marks)
-{
-	cx->mark_mask = (marks - 1) * HR_GRANULE;
-	cx->word_mask = (marks / 2 - 1) * HR_GRANULE;
-}
-
-void hr_clear_marks(struct hr_context *cx)
-{
-	memset((char *)cx + CX_MARKS, 0, cx->mark_mask + HR_GRANULE);
-	memset((char *)cx + CX_WORD_MARKS, 0, cx->word_mask + HR_GRANULE);
-}
 
 void hr_start_filter(struct hr_context *cx)
 {
 	cx->epoch = cx->run_epoch = EPOCH_STEP;
-	for (unsigned offset = 0; offset < HR_WORD_GRANULE; offset++)
-		((uint64_t *)((char *)cx + CX_WORDS))[offset] = 1ull << (offset % WORD ? 63 : offset / WORD);
-	size_filter(cx, HR_MIN_MARKS);
+	cx->mark_mask = (HR_MIN_MARKS - 1) * HR_GRANULE;
 	for (unsigned class = 0; class < COUNT(cx->bytes); class++)
 		for (unsigned offset = 0; offset < HR_GRANULE; offset++)
 			cx->bytes[class][offset] = ((1ull << (1 << class)) - 1) << offset;
@@ -48,12 +33,11 @@ void hr_grow_filter(struct hr_context *cx)
 		return;
 	uint32_t more = marks == MOST_IN_SMALL_PAGES ? HR_HUGE_PAGE / HR_GRANULE : 2 * marks;
 	if (marks == MOST_IN_SMALL_PAGES) {
-		sys(madvise, (char *)cx + CX_HUGE, CX_END - CX_HUGE, MADV_HUGEPAGE);
-		sys(madvise, (char *)cx + (CX_WORD_MARKS & -HR_PAGE), HR_HUGE_PAGE, MADV_DONTNEED);
+		sys(madvise, (char *)cx + CX_HUGE, HR_GRANULE * HR_MAX_MARKS, MADV_HUGEPAGE);
 		sys(madvise, (char *)cx + CX_HUGE, HR_HUGE_PAGE, MADV_DONTNEED);
 	}
 	__atomic_add_fetch(&hr_process->marks, more - marks, __ATOMIC_RELAXED);
-	size_filter(cx, more);
+	cx->mark_mask = (more - 1) * HR_GRANULE;
 }
 
 static void forget_runs(struct hr_context *cx)
@@ -71,34 +55,12 @@ void hr_new_epoch(struct hr_context *cx)
 	if (cx->has_runs)
 		forget_runs(cx);
 	if (unlikely((cx->epoch += EPOCH_STEP) == 0)) {
-		memset((char *)cx + CX_FILTER, 0, CX_HUGE - CX_FILTER);
-		hr_clear_marks(cx);
+		memset((char *)cx + CX_FILTER, 0, CX_MARKS + cx->mark_mask + HR_GRANULE - CX_FILTER);
 		cx->epoch = EPOCH_STEP;
 	}
 }
 
 static struct hr_mark *mark_of(struct hr_context *cx, uint64_t addr) { return (void *)((char *)cx + CX_MARKS + (addr & cx->mark_mask)); }
-
-/* Units are bytes or words, and are numbered by address over size. */
-static inline struct hr_mark *mark_of_unit(struct hr_context *cx, uint64_t unit, uint64_t number)
-{
-	return unit == 1 ? mark_of(cx, number) : (void *)((char *)cx + CX_WORD_MARKS + (number & cx->word_mask));
-}
-
-static inline void unmark_units(struct hr_context *cx, uint64_t unit, uint64_t first, uint64_t end)
-{
-	uint64_t granule = first & -HR_GRANULE, before = (1ull << (first - granule)) - 1;
-	struct hr_mark *mark = mark_of_unit(cx, unit, granule - HR_GRANULE);
-	uint64_t reached = (end - granule < HR_GRANULE ? (1ull << (end - granule)) - 1 : ~0ull) & ~before;
-	mark->unseen[0] |= reached << HR_GRANULE;
-	mark->unseen[1] |= reached << HR_GRANULE;
-	for (; granule < end; granule += HR_GRANULE, before = 0) {
-		uint64_t left = end - granule, units = (left < 64 ? (1ull << left) - 1 : ~0ull) & ~before;
-		mark = mark_of_unit(cx, unit, granule);
-		mark->unseen[0] |= units;
-		mark->unseen[1] |= units;
-	}
-}
 
 /* Marks on an old object must not hide accesses to a new one in its place. */
 void hr_unmark(struct hr_context *cx, uint64_t addr, uint64_t size)
@@ -107,32 +69,32 @@ void hr_unmark(struct hr_context *cx, uint64_t addr, uint64_t size)
 		hr_new_epoch(cx);
 		return;
 	}
-	unmark_units(cx, 1, addr, addr + size);
-	unmark_units(cx, WORD, addr / WORD, (addr + size + WORD - 1) / WORD);
+	uint64_t granule = addr & -HR_GRANULE, before = (1ull << (addr - granule)) - 1;
+	struct hr_mark *mark = mark_of(cx, granule - HR_GRANULE);
+	mark->unseen[0] |= ~before << HR_GRANULE;
+	mark->unseen[1] |= ~before << HR_GRANULE;
+	for (; granule < addr + size; granule += HR_GRANULE, before = 0) {
+		uint64_t left = addr + size - granule, bytes = (left < 64 ? (1ull << left) - 1 : ~0ull) & ~before;
+		mark = mark_of(cx, granule);
+		mark->unseen[0] |= bytes;
+		mark->unseen[1] |= bytes;
+	}
 	if (cx->has_runs)
 		forget_runs(cx);
-}
-
-static bool unmark_stored_unit(struct hr_context *cx, uint64_t addr, uint64_t unit)
-{
-	bool was_marked = false;
-	uint64_t at = addr / unit;
-	for (uint64_t granule = (at & -HR_GRANULE) - HR_GRANULE; granule <= at; granule += HR_GRANULE) {
-		struct hr_mark *mark = mark_of_unit(cx, unit, granule);
-		if (mark->tag == -(granule * unit + cx->epoch) && !(mark->unseen[1] >> (at - granule) & 1)) {
-			mark->tag = 0;
-			was_marked = true;
-		}
-	}
-	return was_marked;
 }
 
 /* Returns whether the store was marked. The filter may be another thread's, which
  * is why whole tags are cleared: that is right whatever its owner is doing. */
 bool hr_unmark_store(struct hr_context *cx, uint64_t addr, unsigned size, bool is_global)
 {
-	bool was_marked = unmark_stored_unit(cx, addr, 1);
-	was_marked |= unmark_stored_unit(cx, addr, WORD);
+	bool was_marked = false;
+	for (uint64_t granule = (addr & -HR_GRANULE) - HR_GRANULE; granule <= addr; granule += HR_GRANULE) {
+		struct hr_mark *mark = mark_of(cx, granule);
+		if (mark->tag == -(granule + cx->epoch) && !(mark->unseen[1] >> (addr - granule) & 1)) {
+			mark->tag = 0;
+			was_marked = true;
+		}
+	}
 	uint64_t *fixed = (uint64_t *)((char *)cx + CX_FIXED(__builtin_ctz(size), 1)), tag = addr + cx->epoch;
 	for (unsigned slot = 0; is_global && slot < HR_FIXED_SLOTS; slot++) {
 		if (fixed[slot] == tag) {

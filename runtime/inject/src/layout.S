@@ -16,9 +16,6 @@ LAYOUT runs, CX_RUNS
 LAYOUT run_epoch, CX_RUN_EPOCH
 LAYOUT run_count, HR_RUNS
 LAYOUT bytes, CX_BYTES
-LAYOUT word_marks, CX_WORD_MARKS
-LAYOUT words, CX_WORDS
-LAYOUT word_mask, CX_WORD_MASK
 LAYOUT prefixes, CX_PREFIXES
 LAYOUT args, CX_ARGS
 LAYOUT spills, CX_SPILLS
@@ -48,26 +45,16 @@ LAYOUT frame_stacks, CX_FRAME_STACKS
 	.long \name - hr_routines
 .endm
 
-.macro MISS_ROUTINES class, shift
-	ROUTINE miss_\class\()_0_\shift
-	ROUTINE miss_\class\()_1_\shift
-	.if \class <= 3
-	ROUTINE scatter_\class\()_\shift
-	.endif
-.endm
-
 	.p2align 2
 	.globl hr_routines
 	.hidden hr_routines
 hr_routines:
 .irp class, 0, 1, 2, 3, 4, 5
-	MISS_ROUTINES \class, 0
-	.if \class >= 2
-	MISS_ROUTINES \class, 2
-	.endif
+	ROUTINE miss_\class\()_0
+	ROUTINE miss_\class\()_1
 	ROUTINE record_\class
 .endr
-.irp name, record_6, group_0, group_2, sweep_0, sweep_1, walk, loop, nest, range, string, scanned, lanes, atomic_begin, atomic_end, count_begin, count_end, poll, publish, offer, unwound
+.irp name, record_6, scatter_0, scatter_1, scatter_2, scatter_3, group, sweep_0, sweep_1, walk, loop, nest, range, string, scanned, lanes, atomic_begin, atomic_end, count_begin, count_end, poll, publish, offer, unwound
 	ROUTINE \name
 .endr
 	.long 0

@@ -95,63 +95,50 @@ END resolve_frames
 
 /* The routines from here on clobber the flags, as the probe has already.
  *
- * miss_CLASS_WRITES_SHIFT marks and records an access, unless it is marked: a group
+ * miss_CLASS_WRITES marks and records an access, unless it is marked: a group
  * calls it for each member. While nothing can race, one miss marks a whole granule. */
-.macro MISS name, class, writes, append, shift
-FUNCTION \name\()_\shift
-	.if \shift
-	test byte ptr gs:[CX_ARGS], 3
-	jnz \name\()_0
-	.endif
+.macro MISS name, class, writes, append
+FUNCTION \name
 	SAVE_THREE
 	mov rax, gs:[CX_ARGS]
 	.if \writes && \class <= 3
 	IF_FLAG
 	.endif
 	mov byte ptr gs:[CX_BUSY], 1
-	FIND_MARK 8f, \shift
-	BITS \class, \shift
-	and rdx, MARK(rcx, MARK_UNSEEN(\writes), \shift)
+	FIND_MARK 8f
+	mov rdx, gs:[rdx * 8 + CX_BYTES + 8 * HR_GRANULE * \class]
+	and rdx, gs:[rcx + CX_MARKS + MARK_UNSEEN(\writes)]
 	jz 4f
-	xor MARK(rcx, MARK_UNSEEN(\writes), \shift), rdx
-1:	\append \class, 9f, \shift
-8:	prefetcht0 MARK(rcx, 4 * HR_GRANULE, \shift)
+	xor gs:[rcx + CX_MARKS + MARK_UNSEEN(\writes)], rdx
+1:	\append \class, 9f
+8:	prefetcht0 gs:[rcx + CX_MARKS + 4 * HR_GRANULE]
 	mov rdx, rax
-	and rdx, -(HR_GRANULE << \shift)
+	and rdx, -HR_GRANULE
 	add rdx, gs:[CX_EPOCH]
 	neg rdx
-	mov MARK(rcx, 0, \shift), rdx
+	mov gs:[rcx + CX_MARKS], rdx
 	mov edx, eax
-	and edx, (HR_GRANULE << \shift) - 1
-	BITS \class, \shift
+	and edx, HR_GRANULE - 1
+	mov rdx, gs:[rdx * 8 + CX_BYTES + 8 * HR_GRANULE * \class]
 	not rdx
-	mov MARK(rcx, MARK_UNSEEN(\writes), \shift), rdx
-	mov qword ptr MARK(rcx, MARK_UNSEEN(1 - \writes), \shift), -1
+	mov gs:[rcx + CX_MARKS + MARK_UNSEEN(\writes)], rdx
+	mov qword ptr gs:[rcx + CX_MARKS + MARK_UNSEEN(1 - \writes)], -1
 	jmp 1b
 9:	cmp word ptr gs:[CX_MUTED], 0
 	je 4b
-	mov qword ptr MARK(rcx, MARK_UNSEEN(0), \shift), 0
-	mov qword ptr MARK(rcx, MARK_UNSEEN(1), \shift), 0
+	mov qword ptr gs:[rcx + CX_MARKS + MARK_UNSEEN(0)], 0
+	mov qword ptr gs:[rcx + CX_MARKS + MARK_UNSEEN(1)], 0
 	inc word ptr gs:[CX_IDLE_MISSES]
 	jnz 4b
 	RESTORE_THREE
 	jmp idle
-END \name\()_\shift
-.endm
-
-/* Turns the offset in rdx into the bits of an access. */
-.macro BITS class, shift
-	.if \shift
-	imul rdx, gs:[rdx * 8 + CX_WORDS], (1 << (1 << \class >> 2)) - 1
-	.else
-	mov rdx, gs:[rdx * 8 + CX_BYTES + 8 * HR_GRANULE * \class]
-	.endif
+END \name
 .endm
 
 /* Records an access to the address in rax: by growing the point's run if that
  * ends within the access, by opening a run if the point's last access did, or else as
  * one word. record_access does the same in C. */
-.macro APPEND class, muted, shift=0
+.macro APPEND class, muted
 	POINT_OF_PROBE \muted
 	mov rdx, gs:[rcx + CX_POINTS + POINT_NEXT]
 	sub rdx, rax
@@ -185,15 +172,16 @@ END \name\()_\shift
 
 /* The same for a store through an index, which may be filling many arrays in turn.
  * The record that it may grow is the one that the mark of the byte before names. */
-.macro SCATTER class, muted, shift
+.macro SCATTER class, muted
 	POINT_OF_PROBE \muted
 	mov edx, gs:[CX_GENERATION]
 	movzx ecx, word ptr gs:[rcx + CX_POINTS + POINT_ID]
 	shl rdx, 16
 	or rdx, rcx
 	shl rdx, 16
-	PLACE_OF_MARK ecx, -1, \shift
-	mov rcx, MARK(rcx, MARK_RECORD, \shift)
+	lea ecx, [rax - 1]
+	and ecx, gs:[CX_MARK_MASK]
+	mov rcx, gs:[rcx + CX_MARKS + MARK_RECORD]
 	xor rcx, rdx
 	cmp rcx, 0xffff
 	ja 10f
@@ -212,8 +200,8 @@ END \name\()_\shift
 	mov rax, gs:[CX_ARGS]
 	jnz 10f
 	add qword ptr [rcx + 8], 1 << \class
-11:	PLACE_OF_MARK eax, 0, \shift
-	mov MARK(rax, MARK_RECORD, \shift), rdx
+11:	and eax, gs:[CX_MARK_MASK]
+	mov gs:[rax + CX_MARKS + MARK_RECORD], rdx
 	ENDINGS
 3:	SCATTERED \class, 1
 10:	SCATTERED \class, 0
@@ -280,47 +268,34 @@ FUNCTION record_\class
 END record_\class
 .endm
 
+.irp class, 0, 1, 2, 3, 4, 5
+	MISS miss_\class\()_0, \class, 0, APPEND
+	MISS miss_\class\()_1, \class, 1, APPEND
+	RECORD \class
+.endr
+	RECORD 6
+.irp class, 0, 1, 2, 3
+	MISS scatter_\class, \class, 1, SCATTER
+.endr
+
 /* After its members, marks a group in the granule where it starts: they may have
- * started in the next. args: its address, the units it reads and those it writes. */
-.macro GROUP shift, bits
-FUNCTION group_\shift
+ * started in the next. args: its address, the bytes it reads and those it writes. */
+FUNCTION group
 	shr byte ptr gs:[CX_SPLITS_GROUP], 1
 	jnc 2f
 	ret
 2:	SAVE_THREE
 	mov rax, gs:[CX_ARGS]
-	FIND_MARK 1f, \shift
-	mov rdx, gs:[rdx * 8 + \bits]
-	test rdx, rdx
-	js 1f
+	FIND_MARK 1f
+	mov rdx, gs:[rdx * 8 + CX_BYTES]
 .irp writes, 0, 1
 	mov rax, gs:[CX_ARGS + 8 + 8 * \writes]
 	imul rax, rdx
 	not rax
-	and MARK(rcx, MARK_UNSEEN(\writes), \shift), rax
+	and gs:[rcx + CX_MARKS + MARK_UNSEEN(\writes)], rax
 .endr
 1:	RESTORE_THREE
 	ret
-END group_\shift
-.endm
-
-.macro MISSES class, shift
-	MISS miss_\class\()_0, \class, 0, APPEND, \shift
-	MISS miss_\class\()_1, \class, 1, APPEND, \shift
-	.if \class <= 3
-	MISS scatter_\class, \class, 1, SCATTER, \shift
-	.endif
-.endm
-
-.irp class, 0, 1, 2, 3, 4, 5
-	MISSES \class, 0
-	.if \class >= 2
-	MISSES \class, 2
-	.endif
-	RECORD \class
-.endr
-	RECORD 6
-	GROUP 0, CX_BYTES
-	GROUP 2, CX_WORDS
+END group
 
 	.section .note.GNU-stack, "", @progbits

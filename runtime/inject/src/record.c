@@ -65,7 +65,7 @@ void hr_close_runs(struct hr_context *cx)
 	if (unlikely(++cx->generation == 0)) {
 		for (size_t i = 0; i < hr_point_count(cx); i++)
 			hr_points(cx)[i].generation = 0;
-		hr_clear_marks(cx);
+		memset((char *)cx + CX_MARKS, 0, cx->mark_mask + HR_GRANULE);
 		cx->generation = 1;
 	}
 }

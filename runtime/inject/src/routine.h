@@ -86,26 +86,14 @@ END \name
 	.cfi_restore_state
 .endm
 
-/* A field of the mark at an offset. The shift is 2 for a mark of words, and otherwise 0. */
-#define MARK(offset, field, shift) gs:[offset + CX_MARKS + (shift) / 2 * (CX_WORD_MARKS - CX_MARKS) + field]
-
 /* Finds the mark of the address in rax, at offset rcx. If its tag matches, rdx
  * is the address's offset in the granule. */
-.macro FIND_MARK other_tag, shift=0
-	PLACE_OF_MARK ecx, 0, \shift
-	mov rdx, MARK(rcx, 0, \shift)
+.macro FIND_MARK other_tag
+	mov ecx, gs:[CX_MARK_MASK]
+	and ecx, eax
+	mov rdx, gs:[rcx + CX_MARKS]
 	add rdx, gs:[CX_EPOCH]
 	add rdx, rax
-	cmp rdx, (HR_GRANULE << \shift) - 1
+	cmp rdx, HR_GRANULE - 1
 	ja \other_tag
-.endm
-
-.macro PLACE_OF_MARK reg, offset, shift
-	lea \reg, [rax + \offset]
-	.if \shift
-	shr \reg, \shift
-	and \reg, gs:[CX_WORD_MASK]
-	.else
-	and \reg, gs:[CX_MARK_MASK]
-	.endif
 .endm

@@ -212,7 +212,6 @@ void hr_renew_offers(struct hr_context *cx);
 /* filter.c. The questions also mark what they ask about. */
 void hr_start_filter(struct hr_context *cx);
 void hr_grow_filter(struct hr_context *cx);
-void hr_clear_marks(struct hr_context *cx);
 void hr_new_epoch(struct hr_context *cx);
 void hr_unmark(struct hr_context *cx, uint64_t addr, uint64_t size);
 bool hr_unmark_store(struct hr_context *cx, uint64_t addr, unsigned size, bool is_global);

@@ -1,4 +1,4 @@
-/* Accesses that look aligned, but are not, hide no byte that they have not touched. */
+/* Accesses that overlap make one record, and hide no byte that they have not touched. */
 // twin: the reader keeps to the byte after the last that was written
 #include "case.h"
 
