@@ -46,10 +46,6 @@ func (m *module) findFlags(plan *Plan) {
 		s.findVtableStores()
 	})
 	m.orderGlobalFlags(plan, atomics.globals)
-	m.eachFunction(plan, func(s *selection) {
-		s.graph = search.Graph(s.function)
-		s.findOffers()
-	})
 }
 
 // field is what accesses to one member of a structure have in common.

@@ -30,6 +30,10 @@ func Select(p *program.Program, options Options) *Plan {
 	whole.findSilent(plan)
 	whole.findFlags(plan)
 	whole.eachFunction(plan, func(s *selection) {
+		if s.facts[s.function.Index] != nil && slices.Contains(s.Rules, Traced) {
+			s.graph = cfg.Of(p, s.function)
+		}
+		s.findOffers()
 		if options.NoPrune {
 			s.traceEverything()
 		} else {
@@ -82,11 +86,9 @@ func (s *selection) dropRaceFree() {
 }
 
 func (s *selection) shareRecords() {
-	if s.facts[s.function.Index] == nil || !slices.Contains(s.Rules, Traced) {
+	if !s.solve() {
 		return
 	}
-	s.graph = cfg.Of(s.program, s.function)
-	s.solve()
 	s.summariseLoops()
 	s.dropRepeats()
 	s.formGroups()
