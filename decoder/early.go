@@ -129,7 +129,8 @@ func (s *stream) foresee(note []uint64) {
 		if s.foreseen == nil {
 			s.foreseen = map[uint16]trace.Kind{}
 		}
-		s.foreseen[uint16(note[1])] = trace.Kind(note[1] >> 32)
+		point, _, site := splitDefinition(note[1:])
+		s.foreseen[uint16(point)] = site.Kind
 	}
 }
 

@@ -36,18 +36,22 @@ func (p *process) readNote(s *stream) error {
 	return err
 }
 
-func (p *process) define(s *stream, payload []uint64) error {
-	if len(payload) < defineWords {
-		return errBadNote
-	}
+// splitDefinition reads a struct hr_define. The site lacks its Caller and Via.
+func splitDefinition(payload []uint64) (point int, caller uint64, site trace.Site) {
 	head := payload[0]
-	point, caller := int(uint16(head)), uint64(uint16(head>>16))
-	site := trace.Site{
-		Caller:   s.site(caller),
+	return int(uint16(head)), uint64(uint16(head >> 16)), trace.Site{
 		Kind:     trace.Kind(head >> 32),
 		Size:     uint8(head >> 40),
 		Location: trace.Location{Module: trace.ModuleID(head >> 48), Offset: payload[1]},
 	}
+}
+
+func (p *process) define(s *stream, payload []uint64) error {
+	if len(payload) < defineWords {
+		return errBadNote
+	}
+	point, caller, site := splitDefinition(payload)
+	site.Caller = s.site(caller)
 	if point <= rootPoint || point > pointMask || site.Kind > trace.Offer || (site.Caller == nil && caller != rootPoint) {
 		return errBadNote
 	}

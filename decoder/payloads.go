@@ -77,8 +77,8 @@ func (t *sendingThread) define(payload []uint64) error {
 	if t.places == nil {
 		t.places = map[uint16]*place{}
 	}
-	head := payload[0]
-	t.places[uint16(head)] = &place{slices.Clone(payload[defineWords:]), payload[1], trace.ModuleID(head >> 48), trace.Kind(head >> 32), uint8(head >> 40)}
+	point, _, site := splitDefinition(payload)
+	t.places[uint16(point)] = &place{slices.Clone(payload[defineWords:]), site.Offset, site.Module, site.Kind, site.Size}
 	return nil
 }
 

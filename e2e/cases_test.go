@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"hardrace/internal/report"
+	"hardrace/runtime/collect"
 )
 
 // way prepares a program for tracing, and returns how to trace one run of it.
@@ -115,7 +116,7 @@ func (p *program) testTraced(t *testing.T, backend string, prepare way, original
 			sh := newShell(t).recordingBy(backend)
 			for run := 0; run < *runs && !t.Failed(); run++ {
 				traced, found := trace(sh, s.args()...)
-				if backend != "soft" && !strings.HasPrefix(backend, "emulate") && !hasPTWrite() {
+				if backend != "soft" && !strings.HasPrefix(backend, "emulate") && !collect.HasPTWrite() {
 					traced.stderr = fallbackNotice.ReplaceAllString(traced.stderr, "")
 				}
 				wantSame(t, traced, originals[s])

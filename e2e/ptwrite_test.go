@@ -7,18 +7,15 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"hardrace/runtime/collect"
 )
 
 var fallbackNotice = regexp.MustCompile(`(?m)^hardrace: recording with software probes: .*\n`)
 
-func hasPTWrite() bool {
-	capability, _ := os.ReadFile("/sys/bus/event_source/devices/intel_pt/caps/ptwrite")
-	return strings.TrimSpace(string(capability)) == "1"
-}
-
 func skipWithPTWrite(t *testing.T) {
 	t.Helper()
-	if hasPTWrite() {
+	if collect.HasPTWrite() {
 		t.Skip("this processor runs PTWRITE itself, so it is neither emulated nor given up")
 	}
 }

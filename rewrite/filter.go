@@ -140,8 +140,7 @@ func (e *emitter) filterWindow(regs *scratchRegs, w window, address x86.Mem) {
 // address's offset in its granule in the other. A tag that matches cancels all
 // of the address and the epoch but that offset.
 func (e *emitter) findMark(mark, offset x86.Reg, address x86.Mem, miss label) {
-	e.RegMem(x86.Lea, 4, mark, address)
-	e.RegMem(x86.And, 4, mark, context(e.layout.MarkMask))
+	e.placeMark(mark, address)
 	e.RegMem(x86.Mov, 8, offset, contextArray(e.layout.Marks, mark, 1))
 	e.RegMem(x86.Add, 8, offset, context(e.layout.Epoch))
 	if address.Index == x86.NoReg {
@@ -157,6 +156,11 @@ func (e *emitter) findMark(mark, offset x86.Reg, address x86.Mem, miss label) {
 	e.branch(x86.Above, miss)
 }
 
+func (e *emitter) placeMark(mark x86.Reg, address x86.Mem) {
+	e.RegMem(x86.Lea, 4, mark, address)
+	e.RegMem(x86.And, 4, mark, context(e.layout.MarkMask))
+}
+
 // prefetchMark follows a program's prefetch, which would be wasted if its probes still had to wait.
 func (e *emitter) prefetchMark(live x86.RegSet, inst *x86.Inst) {
 	isPrefetch := inst.Op == x86.PREFETCHT0 || inst.Op == x86.PREFETCHT1 || inst.Op == x86.PREFETCHT2 || inst.Op == x86.PREFETCHW
@@ -165,8 +169,7 @@ func (e *emitter) prefetchMark(live x86.RegSet, inst *x86.Inst) {
 	}
 	l := e.borrowWithFlags(live, inst.Mem.Regs())
 	mark := l.take()
-	e.RegMem(x86.Lea, 4, mark, l.mem(inst.Mem))
-	e.RegMem(x86.And, 4, mark, context(e.layout.MarkMask))
+	e.placeMark(mark, l.mem(inst.Mem))
 	e.Prefetch(contextArray(e.layout.Marks, mark, 1))
 	l.giveBack()
 }

@@ -85,6 +85,13 @@ static void make_folder(void)
 	sys(mkdir, folder, 0777);
 }
 
+/* Growing a file past this would raise SIGXFSZ. */
+static uint64_t size_limit(void)
+{
+	struct rlimit limit = {0};
+	return sys(getrlimit, RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
+}
+
 /* Packets mean nothing without it, and the binary may be replaced before they are read.
  * If the copy is cut short, the decoder sees that and turns to the binary. */
 void hr_keep_site_map(const struct hr_traced_module *module)
@@ -97,9 +104,7 @@ void hr_keep_site_map(const struct hr_traced_module *module)
 	sys(mkdir, path_bytes, 0777);
 	hr_add(&path, "/");
 	hr_add(&path, module->site_map);
-	struct rlimit limit = {0};
-	sys(getrlimit, RLIMIT_FSIZE, &limit);
-	long fd = limit.rlim_cur < module->sites_size ? -1 : sys(open, path_bytes, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	long fd = size_limit() < module->sites_size ? -1 : sys(open, path_bytes, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 	if (fd < 0)
 		return;
 	if (sys(write, fd, (const char *)module + module->sites, module->sites_size) != module->sites_size)
@@ -147,13 +152,6 @@ static bool charge(uint64_t bytes)
 		return true;
 	__atomic_sub_fetch(usage, bytes, __ATOMIC_RELAXED);
 	return false;
-}
-
-/* Growing a file past this would raise SIGXFSZ. */
-static uint64_t size_limit(void)
-{
-	struct rlimit limit = {0};
-	return sys(getrlimit, RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
 }
 
 /* Has the kernel fault the pages in, which turns a full disk into an error
