@@ -3,7 +3,13 @@
 use std::cell::UnsafeCell;
 
 pub fn racy() -> bool {
-    std::env::args().nth(2).is_some_and(|twin| twin == "racy")
+    std::env::args().nth(2).as_deref() == Some("racy")
+}
+
+/// Makes the compiler compute a value and forget what it is. Debian's rustc lacks std::hint::black_box.
+pub fn black_box<T>(mut value: T) -> T {
+    unsafe { std::arch::asm!("/* {} */", in(reg) &mut value) };
+    value
 }
 
 /// A variable that the compiler lets threads share, with no protection.
@@ -16,7 +22,7 @@ impl Bare {
     }
 
     pub fn get(&self) -> *mut u64 {
-        std::hint::black_box(self.0.get())
+        black_box(self.0.get())
     }
 }
 

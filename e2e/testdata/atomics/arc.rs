@@ -3,7 +3,7 @@
 #[path = "../case.rs"]
 mod case;
 use case::*;
-use std::{hint::black_box, sync::Arc};
+use std::sync::Arc;
 
 static VALUE: Bare = Bare::new();
 struct Owned;
@@ -19,7 +19,7 @@ fn main() {
     let mut first = Some(last.clone());
     in_turn(
         move || {
-            first.take_if(|_| racy);
+            racy.then(|| first.take());
             unsafe { *VALUE.get() = 1 }; // first(value)
             drop(first);
         },

@@ -11,14 +11,15 @@ static mut BASE: u64 = 0;
 fn announce_note() {
     let (racy, note, (sender, receiver)) = (racy(), &Bare::new(), mpsc::channel());
     in_turn(
-        || {
+        move || {
             racy.then(|| sender.send(1));
             unsafe { *note.get() = 1 }; // first(note)
             (!racy).then(|| sender.send(1));
+            std::mem::forget(sender); // dropping it would be a release too
         },
         move || {
             receiver.recv().unwrap();
-            std::hint::black_box(unsafe { *note.get() }); // second(note)
+            black_box(unsafe { *note.get() }); // second(note)
         },
     );
 }

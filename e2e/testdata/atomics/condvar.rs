@@ -3,7 +3,6 @@
 #[path = "../case.rs"]
 mod case;
 use case::*;
-use std::hint::black_box;
 use std::sync::{Condvar, Mutex};
 
 fn main() {

@@ -4,7 +4,7 @@
 mod case;
 use case::*;
 use std::sync::atomic::{AtomicBool, Ordering::*};
-use std::{hint::black_box, thread};
+use std::{thread};
 
 fn main() {
     let (racy, message, ready, waiter) = (racy(), Bare::new(), AtomicBool::new(false), thread::current());

@@ -3,7 +3,7 @@
 #[path = "../case.rs"]
 mod case;
 use case::*;
-use std::{hint::black_box, sync::Barrier};
+use std::{sync::Barrier};
 
 fn main() {
     let (racy, cells, barrier) = (racy(), [Bare::new(), Bare::new()], Barrier::new(2));

@@ -3,14 +3,14 @@
 #[path = "../case.rs"]
 mod case;
 use case::*;
-use std::{hint::black_box, sync::RwLock};
+use std::{sync::RwLock};
 
 fn main() {
     let (racy, value, list) = (racy(), Bare::new(), RwLock::new(vec![0]));
     in_turn(
         || {
             let mut guard = list.write().ok();
-            guard.take_if(|_| racy);
+            racy.then(|| guard.take());
             unsafe { *value.get() = 1 }; // first(value)
         },
         || {

@@ -11,12 +11,12 @@ fn main() {
     in_turn(
         || {
             let mut guard = shared.lock().ok();
-            guard.take_if(|_| racy);
+            racy.then(|| guard.take());
             unsafe { *value.get() = 1 }; // first(value)
         },
         || {
             let _guard = shared.lock();
-            std::hint::black_box(unsafe { *value.get() }); // second(value)
+            black_box(unsafe { *value.get() }); // second(value)
         },
     );
     let push = || (0..2000u32).for_each(|i| shared.lock().unwrap().push(i));
