@@ -43,6 +43,26 @@ const (
 	Order // only orders streams; decoders do not deliver it
 
 	Offer // the plain store just made to Addr may be for another thread; Arg is the pointer that it leaves, or 0
+
+	// Resume says that this thread's next records belong to window number Arg. Anything may be
+	// missing between two windows, so accesses race only within one. A trace starts in window 0.
+	Resume
+	Account // adds Arg to the Measure that Addr names
+)
+
+// Measure is something that a process under a budget counts. Times are in nanoseconds.
+type Measure uint8
+
+// The values are those of the trace format.
+const (
+	Elapsed  Measure = iota // wall time
+	Allowed                 // time that the budget gave to tracing
+	Spent                   // time that threads spent on it
+	Watched                 // wall time within windows
+	Traced                  // time that threads ran traced code
+	Bursts                  // times that hot code was traced
+	HotSpots                // stretches of code that became hot
+	Measures                // the number of measures
 )
 
 // IsAccess reports whether records of this kind are an Access, not an Event.

@@ -78,7 +78,12 @@ enum hr_kind {
 	HR_STACK,
 	HR_ORDER,
 	HR_OFFER,
+	HR_RESUME,
+	HR_ACCOUNT,
 };
+
+/* What an HR_ACCOUNT adds to. */
+enum hr_measure { HR_ELAPSED, HR_ALLOWED, HR_SPENT, HR_WATCHED, HR_TRACED, HR_BURSTS, HR_HOT_SPOTS, HR_MEASURES };
 
 /* An access with a ticket is an ordered move. internal/trace explains its argument. */
 enum { HR_MOVE_IS_FLAG = 1, HR_MOVE_LEARNS = 2, HR_MOVE_SAW_ONE = 4, HR_MOVE_SAW_POINTER = 8, HR_MOVE_STORER_SHIFT = 4 };
