@@ -14,20 +14,25 @@ import (
 	"strings"
 )
 
-//go:embed workloads
+//go:embed workloads bugs
 var sources embed.FS
 
 const (
-	sourceDir    = "workloads"
-	sharedHeader = "workload.h"
 	builtInGroup = "built-in"
+	bugsGroup    = "bugs"
 )
+
+var sharedHeaders = []string{"workloads/workload.h", "bugs/bug.h"}
 
 // Workloads returns the named workloads of those that come as source, or all of
 // them if none is named. Each is race-free, is run as `NAME THREADS SCALE`, and
 // prints the same for any number of threads.
 func Workloads(names ...string) ([]Workload, error) {
-	entries, err := fs.ReadDir(sources, sourceDir)
+	return embedded("workloads", builtInGroup, names)
+}
+
+func embedded(dir, group string, names []string) ([]Workload, error) {
+	entries, err := fs.ReadDir(sources, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +40,7 @@ func Workloads(names ...string) ([]Workload, error) {
 	for _, entry := range entries {
 		if extension := path.Ext(entry.Name()); extension != ".h" {
 			name := strings.TrimSuffix(entry.Name(), extension)
-			all = append(all, Workload{Name: name, Group: builtInGroup, Command: []string{name, "{threads}", "{scale}"}, source: entry.Name()})
+			all = append(all, Workload{Name: name, Group: group, Command: []string{name, "{threads}", "{scale}"}, source: path.Join(dir, entry.Name())})
 		}
 	}
 	return Choose(all, names)
@@ -76,15 +81,18 @@ func (w Workload) compiler() (string, error) {
 	return "", fmt.Errorf("no %s compiler is there to build it: install %s, or name one in $%s", language, wanted, variable)
 }
 
-// Build compiles one of Workloads in dir with -O2 -g, and with a sanitizer unless
+// Build compiles one of Workloads or Bugs in dir with -O2 -g, and with a sanitizer unless
 // that is empty. It returns the program's path.
 func (w Workload) Build(ctx context.Context, dir, sanitizer string) (string, error) {
 	compiler, err := w.compiler()
 	if err != nil {
 		return "", err
 	}
-	for _, name := range []string{w.source, sharedHeader} {
-		text, err := sources.ReadFile(path.Join(sourceDir, name))
+	for _, name := range append([]string{w.source}, sharedHeaders...) {
+		text, err := sources.ReadFile(name)
+		if err == nil {
+			err = os.MkdirAll(filepath.Join(dir, path.Dir(name)), 0o755)
+		}
 		if err == nil {
 			err = os.WriteFile(filepath.Join(dir, name), text, 0o644)
 		}
