@@ -58,6 +58,10 @@ func mayBeAtomicMove(site *trace.Site) bool {
 // beginAtomic checks the access before the release, so that whoever acquires
 // the object follows the access too.
 func (d *Detector) beginAtomic(t *thread, addr uint64, site *trace.Site, acquires bool) {
+	if d.windows.partial && !d.shadow.object(addr).atomic { // it may have been in a gap
+		d.prepare(t)
+		d.releaseLate(t, d.shadow.object(addr))
+	}
 	o := d.shadow.atomicObject(addr)
 	if acquires {
 		t.acquire(o)

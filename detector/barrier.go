@@ -9,6 +9,10 @@ type barrier struct {
 	// whom. From then on that round stays open, and starts from everArrived.
 	irregular   bool
 	everArrived vectorClock
+	// Arrivals can be counted only in the window that made the barrier.
+	window    window
+	uncounted bool
+	isDropped bool // by a straggler, and so perhaps while in use
 }
 
 // barrierRound outlives its barrier, which the first to leave may destroy.
@@ -20,9 +24,12 @@ type barrierRound struct {
 
 func (d *Detector) arrive(t *thread, o *syncObject) {
 	if o.barrier == nil {
-		o.barrier = new(barrier)
+		o.barrier = &barrier{uncounted: d.windows.partial}
 	}
 	b := o.barrier
+	if b.window != t.window {
+		b.uncounted = true
+	}
 	if b.open == nil {
 		b.open = &barrierRound{barrier: b}
 	}
@@ -30,11 +37,16 @@ func (d *Detector) arrive(t *thread, o *syncObject) {
 	t.round.arrivals++
 	t.tell(&t.round.clock)
 	t.tell(&b.everArrived)
+	t.tell(&d.windows.arrivals)
 	d.tick(t)
 }
 
 func (d *Detector) leave(t *thread, addr uint64) {
 	round := t.round
+	if round == nil && d.windows.partial { // and the first to leave may have destroyed it
+		t.learn(&d.windows.arrivals)
+		return
+	}
 	if round == nil {
 		if b := d.shadow.object(addr).barrier; b != nil {
 			t.learn(&b.everArrived)
@@ -42,6 +54,14 @@ func (d *Detector) leave(t *thread, addr uint64) {
 		return
 	}
 	t.round = nil
+	if round.barrier.isDropped {
+		t.learn(&d.windows.arrivals)
+		return
+	}
+	if round.barrier.uncounted {
+		t.learn(&round.barrier.everArrived)
+		return
+	}
 	if b := round.barrier; b.open == round && !b.irregular {
 		if b.parties == 0 {
 			b.parties = round.arrivals

@@ -115,6 +115,9 @@ func (d *Detector) update(t *thread, c *cursor, old cell, addr, size uint64) cel
 			racy = !h.follows(t, read) && d.check(t, read, c, addr, size) || racy
 		}
 	}
+	if t.window < d.windows.latest && h.isAheadOf(t, old) {
+		return old
+	}
 	updated := c.set
 	if c.class&overwriting == 0 {
 		updated = makeCell(write, h.addRead(t, reads, c))
@@ -127,9 +130,10 @@ func (d *Detector) update(t *thread, c *cursor, old cell, addr, size uint64) cel
 
 // check reports a race with an access that is not followed, if it is a rival.
 func (d *Detector) check(t *thread, earlier labelID, c *cursor, addr, size uint64) bool {
-	if d.history.sourceOf(earlier).class&c.rivals == 0 || d.looseLocks && d.excludes(t, earlier, c, addr) {
+	if d.history.sourceOf(earlier).class&c.rivals == 0 || !d.history.inWindowOf(t, earlier) ||
+		d.looseLocks && d.excludes(t, earlier, c, addr) {
 		return false
 	}
-	d.report(earlier, c.label(), addr, size)
+	d.report(t, earlier, c.label(), addr, size)
 	return true
 }

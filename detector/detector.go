@@ -30,6 +30,8 @@ type Detector struct {
 	transfers transfers
 	modules   []trace.Module
 	limits    limits
+	windows   windows
+	account   finding.Account
 
 	lookahead lookahead
 
@@ -59,7 +61,7 @@ func New() *Detector {
 // Findings returns the modules and races seen so far, and any loss of the
 // detector's own. The caller knows the rest.
 func (d *Detector) Findings() finding.Process {
-	found := finding.Process{Modules: slices.Clone(d.modules), Pruned: slices.Clone(d.pruned.found), Losses: slices.Clone(d.limits.losses)}
+	found := finding.Process{Modules: slices.Clone(d.modules), Pruned: slices.Clone(d.pruned.found), Losses: slices.Clone(d.limits.losses), Account: d.account}
 	for _, race := range d.races.found {
 		if sent, ok := d.transfers.asTransfer(race); ok {
 			found.Pruned = append(found.Pruned, finding.Pruned{Race: sent, Reason: finding.AddressTransfer})
@@ -103,10 +105,10 @@ func (d *Detector) handleEvent(t *thread, e *trace.Event) {
 		d.markGates(t)
 		d.signal(t, d.shadow.object(e.Addr))
 	case trace.CondWake:
-		t.wake(d.shadow.object(e.Addr), e.Arg == 1)
+		d.wake(t, d.shadow.object(e.Addr), e.Arg == 1)
 
 	case trace.BarrierInit:
-		d.shadow.object(e.Addr).barrier = &barrier{parties: e.Arg}
+		d.shadow.object(e.Addr).barrier = &barrier{parties: e.Arg, window: t.window}
 	case trace.BarrierArrive:
 		d.arrive(t, d.shadow.object(e.Addr))
 	case trace.BarrierLeave:
@@ -127,8 +129,15 @@ func (d *Detector) handleEvent(t *thread, e *trace.Event) {
 		d.transfers.noteBlock(t, e.Addr, e.Arg)
 		fallthrough
 	case trace.Map, trace.Stack:
-		d.shadow.allocate(e.Addr, allocation{size: e.Arg, site: e.Site, thread: e.Thread})
+		d.allocate(t, e)
 	case trace.Free:
 		d.free(t, e.Site, e.Addr, e.Arg)
+
+	case trace.Resume:
+		d.resume(t, e.Arg)
+	case trace.Account:
+		if e.Addr < uint64(trace.Measures) {
+			d.account[e.Addr] += e.Arg
+		}
 	}
 }

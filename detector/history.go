@@ -27,6 +27,7 @@ type lockset struct {
 	addr    uint64
 	site    *trace.Site
 	thread  *finding.Thread
+	window  window
 	earlier locksetID
 }
 
@@ -74,7 +75,7 @@ func (h *history) threadOf(s *span) *finding.Thread { return h.lockset(s.locks).
 
 func (h *history) locksetOf(t *thread) locksetID {
 	if t.bare == 0 {
-		t.bare = h.addLockset(lockset{thread: t.origin})
+		t.bare = h.addLockset(lockset{thread: t.origin, window: t.window})
 	}
 	held, known := t.held, len(t.held)
 	for known > 0 && held[known-1].set == 0 {
@@ -88,7 +89,7 @@ func (h *history) locksetOf(t *thread) locksetID {
 		hold := &held[i]
 		memo := &h.locksetMemo[(hold.addr+uint64(set)<<40+uint64(hold.site.Serial)<<24)*hashFactor>>(64-locksetMemoBits)]
 		if old := h.lockset(*memo); old.addr != hold.addr || old.site != hold.site || old.earlier != set {
-			*memo = h.addLockset(lockset{hold.addr, hold.site, t.origin, set})
+			*memo = h.addLockset(lockset{hold.addr, hold.site, t.origin, t.window, set})
 		}
 		set, hold.set = *memo, *memo
 	}

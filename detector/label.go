@@ -77,14 +77,15 @@ func (v *view) reset(own slot) {
 
 func (v *view) covers(id uint32) bool { return id < v[id>>laneShift] }
 
-// follows reports whether the accesses labelled id happen before t's present.
+// follows reports whether the accesses labelled id happen before t's present, or
+// in an earlier window.
 func (h *history) follows(t *thread, id labelID) bool {
 	return t.view.covers(uint32(id)) || h.followsByClock(t, id)
 }
 
 func (h *history) followsByClock(t *thread, id labelID) bool {
 	s := h.spanOf(id)
-	if s.slot != t.slot && s.time > t.clock.at(s.slot) {
+	if s.slot != t.slot && s.time > t.clock.at(s.slot) && (t.window == 0 || h.windowOf(s) >= t.window) {
 		return false
 	}
 	if lane := id.lane(); lane != commonLane {

@@ -43,7 +43,7 @@ func (d *Detector) Play(tape *trace.Tape) {
 		step := &tape.Steps[i]
 		t := *d.threads.cached(step.Thread)
 		if t == nil || t.id != step.Thread {
-			t = d.findThread(step.Thread)
+			t = d.findThread(step.Thread, step.Site)
 		}
 		if step.Site != nil {
 			d.handleEvent(t, step)

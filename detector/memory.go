@@ -19,7 +19,27 @@ type allocation struct {
 	size   uint64
 	site   *trace.Site
 	thread trace.ThreadID
+	// These date a heap block of a trace with gaps.
+	slot   slot
+	time   uint64
+	window uint32 // its low bits
 	freed  bool
+}
+
+func (a *allocation) isOfWindow(w window) bool { return a.window == uint32(w) }
+
+func (d *Detector) allocate(t *thread, e *trace.Event) {
+	a := allocation{size: e.Arg, site: e.Site, thread: t.id, window: uint32(t.window)}
+	if e.Site.Kind == trace.Alloc {
+		d.shadow.largestBlock = max(d.shadow.largestBlock, e.Arg)
+		if d.windows.partial {
+			d.prepare(t)
+			a.slot, a.time = t.slot, t.time
+		}
+	}
+	d.shadow.isLate = t.window < d.windows.latest
+	d.shadow.allocate(e.Addr, a)
+	d.shadow.isLate = false
 }
 
 // end includes a heap block's padding. That is nobody's, and keeping it apart
@@ -59,25 +79,70 @@ func (s *shadow) allocate(addr uint64, a allocation) {
 // free writes all of a heap block. If size is not 0, it forgets a mapping.
 func (d *Detector) free(t *thread, site *trace.Site, addr, size uint64) {
 	if size != 0 {
+		d.shadow.isLate = t.window < d.windows.latest
 		d.shadow.reset(addr, addr+clampSize(addr, size))
+		d.shadow.isLate = false
 		return
 	}
-	if d.shadow.existingBlock(addr) == nil {
+	a := d.shadow.startingAt(addr)
+	if d.windows.partial && (a == nil || !a.isOfWindow(t.window)) {
+		d.freeUnseen(t, site, addr)
 		return
 	}
-	m := d.shadow.contentsAt(addr).allocations
-	if m == nil || !m.has(addr%blockSize) {
+	if a == nil || a.freed || a.site.Kind != trace.Alloc { // the block is empty, and this is an earlier one
 		return
 	}
-	a := &m.items[m.rank(addr%blockSize)]
-	if a.freed || a.site.Kind != trace.Alloc { // the block is empty, and this is an earlier one
-		return
-	}
-	if d.threads.made > 1 { // else everything to come follows this
+	if d.threads.made > 1 || d.windows.partial { // else everything to come follows this
 		d.prepare(t)
 		d.writeBlock(t, d.cursorFor(t, &trace.Access{Size: a.size, Site: site}), addr, a.end(addr))
 	}
 	a.freed = true
+}
+
+// freeUnseen writes what any heap block has, since this one may have been
+// allocated in a gap, with any size.
+func (d *Detector) freeUnseen(t *thread, site *trace.Site, addr uint64) {
+	if addr%heapAlignment == 0 && addr < addressLimit {
+		d.prepare(t)
+		d.sweep(t, d.cursorFor(t, &trace.Access{Size: heapAlignment, Site: site}), addr, addr+heapAlignment)
+	}
+	if a := d.shadow.startingAt(addr); a != nil && a.site.Kind == trace.Alloc {
+		a.freed = true
+	}
+}
+
+// startingAt returns the allocation that starts at addr, or nil.
+func (s *shadow) startingAt(addr uint64) *allocation {
+	if s.existingBlock(addr) == nil {
+		return nil
+	}
+	if m := s.contentsAt(addr).allocations; m != nil && m.has(addr%blockSize) {
+		return &m.items[m.rank(addr%blockSize)]
+	}
+	return nil
+}
+
+// heapBlockAt returns the heap block that holds addr, or nil. Only the last
+// allocation to start at or before addr can be that.
+func (s *shadow) heapBlockAt(addr uint64) *allocation {
+	const farthest = 1 << 30
+	for back := uint64(0); back <= min(addr, s.largestBlock, farthest); {
+		at := addr - back
+		if s.existingBlock(at) == nil {
+			back += at%regionSize + 1
+			continue
+		}
+		if m := s.contentsAt(at).allocations; m != nil {
+			if offset, ok := m.last(at % blockSize); ok {
+				if a, start := &m.items[m.rank(offset)], at-at%blockSize+offset; a.site.Kind == trace.Alloc && addr < a.end(start) {
+					return a
+				}
+				return nil
+			}
+		}
+		back += at%blockSize + 1
+	}
+	return nil
 }
 
 // writeBlock leaves out the untouched regions of a very large block.

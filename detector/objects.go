@@ -12,6 +12,10 @@ type objectPool struct {
 	recentObjects [1 << recentObjectBits]recentObject
 	spareObjects  []*syncObject
 	atomics       int // how many objects are atomic
+	// A straggler's change of memory may drop objects that a later window has
+	// made. While isLate is set their clocks go to orphans, which new objects start from.
+	isLate, hasOrphans bool
+	orphans            vectorClock
 }
 
 type recentObject struct {
@@ -48,6 +52,10 @@ func (s *shadow) loadObject(addr uint64) *syncObject {
 		o = &syncObject{fresh: true}
 	}
 	o.addr = addr
+	if s.hasOrphans {
+		o.clock.join(&s.orphans)
+		o.fresh = false
+	}
 	in.objects.insert(offset, o)
 	return o
 }
@@ -98,10 +106,22 @@ func (s *shadow) forgetObject(addr uint64) {
 	}
 }
 
+func (p *objectPool) adopt(o *syncObject) {
+	p.hasOrphans = true
+	p.orphans.join(&o.clock)
+	p.orphans.join(&o.readers)
+	if o.barrier != nil {
+		o.barrier.isDropped = true
+	}
+}
+
 func (s *shadow) dropObjects(b *block, m *offsetMap[*syncObject], from, to uint64) {
 	for offset := m.next(from, to); offset < to; offset = m.next(offset+1, to) {
 		o := m.remove(offset)
 		s.recentObjectAt(o.addr).object = nil
+		if s.isLate {
+			s.adopt(o)
+		}
 		if o.atomic {
 			s.atomics--
 			if word := offset &^ (wordSize - 1); b.nextAtomic(m, word, word+wordSize) == nil {

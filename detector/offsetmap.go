@@ -39,6 +39,16 @@ func (s *offsetSet) next(offset, end uint64) uint64 {
 	return end
 }
 
+// last returns the greatest member up to offset, if there is one.
+func (s *offsetSet) last(offset uint64) (uint64, bool) {
+	for mask, word := ^uint64(0)>>(63-offset%64), int(offset/64); word >= 0; mask, word = ^uint64(0), word-1 {
+		if members := s.present[word] & mask; members != 0 {
+			return uint64(word*64 + bits.Len64(members) - 1), true
+		}
+	}
+	return 0, false
+}
+
 // flip adds (change 1) or removes (change -1) a member.
 func (s *offsetSet) flip(offset uint64, change int) {
 	word := offset / 64 % offsetWords

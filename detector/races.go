@@ -79,20 +79,32 @@ func hashOfStack(site *trace.Site) (hash uint64) {
 }
 
 // report takes a race on size bytes at addr.
-func (d *Detector) report(earlier, later labelID, addr, size uint64) {
-	if d.isTransferred(earlier, later, addr) {
+func (d *Detector) report(t *thread, earlier, later labelID, addr, size uint64) {
+	if d.isTransferred(t, earlier, later, addr) {
+		return
+	}
+	h := &d.history
+	first, second := h.sourceOf(earlier).site, h.sourceOf(later).site
+	if d.windows.partial && d.isHandedOverUnseen(t, earlier, addr) {
+		if d.pruned.isNew(first, second) {
+			d.pruned.found = append(d.pruned.found, finding.Pruned{Race: d.describeRace(earlier, later, addr), Reason: finding.AddressTransfer})
+		}
 		return
 	}
 	if d.races.observe != nil {
 		d.races.observe(addr, size)
 	}
+	if d.races.isNew(first, second) {
+		d.races.found = append(d.races.found, d.describeRace(earlier, later, addr))
+	}
+}
+
+func (d *Detector) describeRace(earlier, later labelID, addr uint64) finding.Race {
 	h := &d.history
-	if first := h.sourceOf(earlier).site; d.races.isNew(first, h.sourceOf(later).site) {
-		d.races.found = append(d.races.found, finding.Race{
-			Addr:     addr,
-			Accesses: [2]finding.Access{h.describe(earlier), h.describe(later)},
-			Block:    d.shadow.allocationAt(addr, first.Kind == trace.Free),
-		})
+	return finding.Race{
+		Addr:     addr,
+		Accesses: [2]finding.Access{h.describe(earlier), h.describe(later)},
+		Block:    d.shadow.allocationAt(addr, h.sourceOf(earlier).site.Kind == trace.Free),
 	}
 }
 

@@ -22,9 +22,10 @@ func clampSize(addr, size uint64) uint64 { return min(size, addressLimit-min(add
 type shadow struct {
 	cellPool
 	objectPool
-	regions map[uint64]*region                  // by address / regionSize
-	recent  [1 << recentRegionBits]recentRegion // in front of regions
-	largest uint64                              // size of any allocation so far
+	regions      map[uint64]*region                  // by address / regionSize
+	recent       [1 << recentRegionBits]recentRegion // in front of regions
+	largest      uint64                              // size of any allocation so far
+	largestBlock uint64                              // the same, of the heap
 
 	spareParts []parts
 }

@@ -32,9 +32,12 @@ type slotState struct {
 	lastAccess uint64
 }
 
-// reuse takes a vacant slot that suits a thread which knows clock.
-func (s *slots) reuse(clock *vectorClock) (slot, bool) {
-	suits := func(candidate slot) bool { return s.all[candidate].lastAccess <= clock.at(candidate) }
+// reuse takes a vacant slot that suits t.
+func (s *slots) reuse(t *thread) (slot, bool) {
+	suits := func(candidate slot) bool {
+		state := &s.all[candidate]
+		return state.lastAccess <= t.clock.at(candidate) || state.latest.window < t.window
+	}
 	for rest := s.vacantNear; rest != 0; rest &= rest - 1 {
 		if candidate := slot(bits.TrailingZeros64(rest)); suits(candidate) {
 			s.vacantNear &^= 1 << candidate

@@ -19,10 +19,12 @@ type syncObject struct {
 	owner   *thread     // of an exclusive hold
 	barrier *barrier
 	flag    *polled
-	waiters uint32 // on a condition variable
-	atomic  bool   // a locked instruction or a poll has been here
-	fresh   bool   // clock is zero
-	gate    bool   // a lock that is used to make threads wait, and so orders even if loose
+	// A lock that was held since a gap is a gate in the windows before this.
+	gateUntil window
+	waiters   uint32 // on a condition variable
+	atomic    bool   // a locked instruction or a poll has been here
+	fresh     bool   // clock is zero
+	gate      bool   // a lock that is used to make threads wait, and so orders even if loose
 }
 
 // reset keeps only the storage.
@@ -71,7 +73,7 @@ type heldLock struct {
 
 func (d *Detector) lock(t *thread, addr uint64, site *trace.Site) {
 	o := d.shadow.object(addr)
-	if !d.looseLocks || o.gate {
+	if !d.looseLocks || o.gate || t.window < o.gateUntil {
 		t.followHolders(o, site)
 	}
 	if site.Kind == trace.Lock {
@@ -104,7 +106,10 @@ func (d *Detector) unlock(t *thread, addr uint64) {
 		d.tick(t)
 		return
 	}
-	if taken == nil && o.owner != nil { // one thread unlocks for another
+	if taken == nil && d.windows.partial {
+		o.gateUntil = max(o.gateUntil, t.window+1)
+	}
+	if taken == nil && o.owner != nil && o.owner != t && o.owner.window == t.window { // one thread unlocks for another
 		o.owner.dropHold(addr)
 		d.restamp(o.owner)
 		o.gate = true
@@ -139,16 +144,20 @@ func forgetLocksets(held []heldLock) {
 	}
 }
 
-// signal orders nothing if nobody waits: such a signal is lost.
+// signal orders nothing if nobody waits: such a signal is lost. After a gap
+// nobody knows who waits.
 func (d *Detector) signal(t *thread, cond *syncObject) {
-	if cond.waiters > 0 {
+	if cond.waiters > 0 || d.windows.partial {
 		d.release(t, cond)
 	}
 }
 
-func (t *thread) wake(cond *syncObject, signalled bool) {
+func (d *Detector) wake(t *thread, cond *syncObject, signalled bool) {
 	if signalled {
 		t.acquire(cond)
+	}
+	if d.windows.partial {
+		return
 	}
 	if cond.waiters > 1 {
 		cond.waiters--

@@ -27,6 +27,7 @@ type thread struct {
 	// serial tells this thread from all others, whatever their ids.
 	serial uint64
 	origin *finding.Thread
+	window window
 	held   []heldLock
 	bare   locksetID     // its set with no lock, or 0 if no label has needed that
 	round  *barrierRound // the one it waits in
@@ -82,10 +83,11 @@ func (ts *threads) init() { ts.byID = map[trace.ThreadID]*thread{} }
 func (ts *threads) cached(id trace.ThreadID) **thread { return &ts.recent[int(id)%len(ts.recent)] }
 
 // findThread takes a thread that nobody spawned to know nothing.
-func (d *Detector) findThread(id trace.ThreadID) *thread {
+func (d *Detector) findThread(id trace.ThreadID, next *trace.Site) *thread {
 	t := d.threads.byID[id]
 	if t == nil {
 		t = d.newThread(finding.Thread{ID: id}, id != trace.MainThread)
+		t.window = d.windows.windowOfStranger(next)
 	}
 	*d.threads.cached(id) = t
 	return t
@@ -105,6 +107,7 @@ func (d *Detector) spawn(parent *thread, id trace.ThreadID, site *trace.Site, de
 		return // only a damaged trace uses a number twice
 	}
 	child := d.newThread(finding.Thread{ID: id, Creator: parent.id, Created: site}, detached)
+	child.window = parent.window
 	parent.tell(&child.clock)
 	d.markGates(parent)
 	d.tick(parent)
@@ -149,10 +152,10 @@ const maxSlotDebt = 256
 func (d *Detector) assignSlot(t *thread) {
 	slots := &d.threads.slots
 	d.collector.slotDebt += min(len(slots.all), maxSlotDebt)
-	taken, ok := slots.reuse(&t.clock)
+	taken, ok := slots.reuse(t)
 	if !ok && d.collector.slotDebt > d.collectionBudget() {
 		d.collect()
-		taken, ok = slots.reuse(&t.clock)
+		taken, ok = slots.reuse(t)
 	}
 	if !ok {
 		taken = slots.add()

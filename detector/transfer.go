@@ -66,6 +66,8 @@ type transfers struct {
 	readings map[reading]bool
 	// used has the stores through which an object is known to have gone.
 	used map[trace.Location]bool
+	// anyoneReads is set if the trace may leave out the loads.
+	anyoneReads bool
 }
 
 func (ts *transfers) noteBlock(t *thread, addr, size uint64) {
@@ -94,6 +96,9 @@ func (d *Detector) offerObject(t *thread, e *trace.Event) {
 	ts.offers++
 	o := &offer{place: e.Addr, site: e.Site, sender: t, serial: ts.offers}
 	t.tell(&o.clock)
+	if ts.anyoneReads {
+		ts.use(o)
+	}
 	ts.add(parcel{object, o})
 	for _, block := range t.blocks[:min(t.allocated, maxParts)] {
 		if block.start != object.start && !block.holds(e.Addr) {
@@ -161,7 +166,7 @@ func (ts *transfers) wayOf(receiver *thread, addr, serial uint64) [2]*offer {
 	var object, part parcel
 	ts.eachAround(addr, func(p parcel) {
 		switch {
-		case p.serial >= serial || p.sender == receiver || !ts.readings[reading{p.place, receiver.id}]:
+		case p.serial >= serial || p.sender == receiver || !ts.anyoneReads && !ts.readings[reading{p.place, receiver.id}]:
 		case p.born == 0:
 			if object.offer == nil || p.start > object.start || p.start == object.start && p.serial > object.serial {
 				object = p
@@ -199,10 +204,10 @@ func isPointerMove(site *trace.Site, kind trace.Kind) bool {
 }
 
 // isTransferred reports whether two unordered accesses are no race after all.
-func (d *Detector) isTransferred(earlier, later labelID, addr uint64) bool {
+func (d *Detector) isTransferred(receiver *thread, earlier, later labelID, addr uint64) bool {
 	h, ts := &d.history, &d.transfers
 	first := h.sourceOf(earlier).site
-	if receiver := d.threads.byID[h.threadOf(h.spanOf(later)).ID]; len(ts.readings) > 0 && receiver != nil &&
+	if (len(ts.readings) > 0 || ts.anyoneReads) &&
 		ts.orders(h.spanOf(earlier), receiver, addr, ts.offers+1, maxRelays) || first.Kind == trace.Offer {
 		return true
 	}

@@ -17,7 +17,12 @@ type Process struct {
 	// Pruned is kept in the same way.
 	Pruned []Pruned
 	Losses []trace.Loss
+	// Account is all zero unless the process ran under a budget.
+	Account Account
 }
+
+// Account has the total of each trace.Measure.
+type Account [trace.Measures]uint64
 
 // Race is two accesses to one byte that nothing orders.
 type Race struct {
