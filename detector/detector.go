@@ -51,17 +51,30 @@ var _ trace.Sink = (*Detector)(nil)
 // New returns a detector that has seen nothing.
 func New() *Detector {
 	d := new(Detector)
-	d.shadow.init(&d.memory)
-	d.history.init(&d.memory)
 	d.limits.init()
-	d.threads.init()
+	d.init()
 	return d
 }
+
+func (d *Detector) init() {
+	d.shadow.init(&d.memory)
+	d.history.init(&d.memory)
+	d.threads.init()
+}
+
+// Revision rises whenever the races, pruned pairs or losses of Findings may have changed.
+func (d *Detector) Revision() int {
+	return len(d.races.found) + len(d.pruned.found) + len(d.transfers.used) + len(d.limits.allLosses())
+}
+
+// Account returns the totals so far.
+func (d *Detector) Account() finding.Account { return d.account }
 
 // Findings returns the modules and races seen so far, and any loss of the
 // detector's own. The caller knows the rest.
 func (d *Detector) Findings() finding.Process {
-	found := finding.Process{Modules: slices.Clone(d.modules), Pruned: slices.Clone(d.pruned.found), Losses: slices.Clone(d.limits.losses), Account: d.account}
+	found := finding.Process{Modules: slices.Clone(d.modules), Pruned: slices.Clone(d.pruned.found), Losses: d.limits.allLosses()}
+	found.Account, found.HasGaps = d.account, d.windows.partial
 	for _, race := range d.races.found {
 		if sent, ok := d.transfers.asTransfer(race); ok {
 			found.Pruned = append(found.Pruned, finding.Pruned{Race: sent, Reason: finding.AddressTransfer})

@@ -58,6 +58,18 @@ func (h *Hybrid) ShareMemory(ways int) {
 	h.loose.ShareMemory(ways)
 }
 
+// LimitMemory is that of a Detector.
+func (h *Hybrid) LimitMemory(bytes int) {
+	h.exact.LimitMemory(bytes / 2)
+	h.loose.LimitMemory(bytes / 2)
+}
+
+// Revision is that of a Detector.
+func (h *Hybrid) Revision() int { return h.exact.Revision() + h.loose.Revision() }
+
+// Account is that of a Detector.
+func (h *Hybrid) Account() finding.Account { return h.exact.Account() }
+
 // Close is that of a Detector.
 func (h *Hybrid) Close() {
 	h.exact.Close()

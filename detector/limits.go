@@ -2,6 +2,7 @@ package detector
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +25,21 @@ type limits struct {
 	maxCells, maxSurvivors int
 	// losses has the reason, once the rest of the trace is being ignored.
 	losses []trace.Loss
+
+	// maxBytes is 0 unless the detector forgets rather than stops.
+	maxBytes     int
+	hasForgotten bool
+	keptThreads  int // the part of footprint's count that forgetting cannot free
+}
+
+func (l *limits) allLosses() []trace.Loss {
+	if l.hasForgotten {
+		return []trace.Loss{{Reason: ReasonForgot}}
+	}
+	if l.maxBytes > 0 { // it is about to forget
+		return nil
+	}
+	return slices.Clone(l.losses)
 }
 
 func (l *limits) init() {

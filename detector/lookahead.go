@@ -38,7 +38,10 @@ func (d *Detector) Play(tape *trace.Tape) {
 	accesses, loaded := tape.Accesses, 0
 	for i := range tape.Steps {
 		if d.stopped() {
-			return
+			if d.limits.maxBytes == 0 {
+				return
+			}
+			d.forget()
 		}
 		step := &tape.Steps[i]
 		t := *d.threads.cached(step.Thread)
@@ -59,6 +62,9 @@ func (d *Detector) Play(tape *trace.Tape) {
 			d.accessAll(t, accesses[:count])
 			accesses, loaded, left = accesses[count:], loaded-count, left-count
 		}
+	}
+	if d.limits.maxBytes > 0 && (d.stopped() || d.footprint() > d.limits.maxBytes) {
+		d.forget()
 	}
 }
 

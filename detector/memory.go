@@ -22,14 +22,14 @@ type allocation struct {
 	// These date a heap block of a trace with gaps.
 	slot   slot
 	time   uint64
-	window uint32 // its low bits
+	window uint32 // its hash
 	freed  bool
 }
 
-func (a *allocation) isOfWindow(w window) bool { return a.window == uint32(w) }
+func (a *allocation) isOfWindow(w window) bool { return a.window == w.hash() }
 
 func (d *Detector) allocate(t *thread, e *trace.Event) {
-	a := allocation{size: e.Arg, site: e.Site, thread: t.id, window: uint32(t.window)}
+	a := allocation{size: e.Arg, site: e.Site, thread: t.id, window: t.window.hash()}
 	if e.Site.Kind == trace.Alloc {
 		d.shadow.largestBlock = max(d.shadow.largestBlock, e.Arg)
 		if d.windows.partial {
@@ -73,6 +73,7 @@ func (s *shadow) allocate(addr uint64, a allocation) {
 		m.items[m.rank(from)] = a
 	} else {
 		m.insert(from, a)
+		s.allocations++
 	}
 }
 
@@ -223,6 +224,7 @@ func (s *shadow) resetBlock(b *block, in *contents, from, to, keepBelow uint64) 
 	if m := in.allocations; m != nil {
 		for offset := m.next(keepBelow, to); offset < to; offset = m.next(offset+1, to) {
 			m.remove(offset)
+			s.allocations--
 		}
 	}
 	s.overwrite(b, from, to, 0)

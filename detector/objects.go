@@ -12,6 +12,7 @@ type objectPool struct {
 	recentObjects [1 << recentObjectBits]recentObject
 	spareObjects  []*syncObject
 	atomics       int // how many objects are atomic
+	objects       int
 	// A straggler's change of memory may drop objects that a later window has
 	// made. While isLate is set their clocks go to orphans, which new objects start from.
 	isLate, hasOrphans bool
@@ -57,6 +58,7 @@ func (s *shadow) loadObject(addr uint64) *syncObject {
 		o.fresh = false
 	}
 	in.objects.insert(offset, o)
+	s.objects++
 	return o
 }
 
@@ -118,6 +120,7 @@ func (p *objectPool) adopt(o *syncObject) {
 func (s *shadow) dropObjects(b *block, m *offsetMap[*syncObject], from, to uint64) {
 	for offset := m.next(from, to); offset < to; offset = m.next(offset+1, to) {
 		o := m.remove(offset)
+		s.objects--
 		s.recentObjectAt(o.addr).object = nil
 		if s.isLate {
 			s.adopt(o)

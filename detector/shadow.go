@@ -27,7 +27,8 @@ type shadow struct {
 	largest      uint64                              // size of any allocation so far
 	largestBlock uint64                              // the same, of the heap
 
-	spareParts []parts
+	spareParts             []parts
+	partsMade, allocations int
 }
 
 type recentRegion struct {
@@ -130,6 +131,7 @@ func (s *shadow) takeParts() parts {
 		s.spareParts = s.spareParts[:last]
 		return taken
 	}
+	s.partsMade++
 	return parts{(*[regionBlocks]block)(s.memory.take(unsafe.Sizeof([regionBlocks]block{}))), new([regionBlocks]contents)}
 }
 

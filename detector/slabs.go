@@ -20,6 +20,7 @@ type slabs struct {
 	rest   []byte
 	small  [][]byte
 	mapped [][]byte
+	taken  int // bytes
 }
 
 // take needs a size that is a multiple of a cache line, up to smallSlab.
@@ -28,7 +29,7 @@ func (s *slabs) take(size uintptr) unsafe.Pointer {
 		s.grow()
 	}
 	taken := unsafe.Pointer(&s.rest[0])
-	s.rest = s.rest[size:]
+	s.rest, s.taken = s.rest[size:], s.taken+int(size)
 	return taken
 }
 

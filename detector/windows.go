@@ -14,6 +14,8 @@ type window uint64
 // noWindow is that of a thread which cannot be placed. Its accesses race with none.
 const noWindow window = 1
 
+func (w window) hash() uint32 { return uint32(uint64(w) * hashFactor >> 32) }
+
 type windows struct {
 	// partial is set once the trace is known to have gaps.
 	partial bool

@@ -2,12 +2,19 @@
 // address is given a name.
 package finding
 
-import "hardrace/internal/trace"
+import (
+	"time"
+
+	"hardrace/internal/trace"
+)
 
 // Process is the outcome of analysing one process's trace.
 type Process struct {
-	PID     int
-	Modules []trace.Module
+	PID int
+	// Host, First and Last say where and when it ran. Zero values mean here and now.
+	Host        string
+	First, Last time.Time
+	Modules     []trace.Module
 	// Races has an entry for each pair of code locations, and for the first few
 	// other pairs of stacks that lead there.
 	Races []Race
@@ -19,6 +26,8 @@ type Process struct {
 	Losses []trace.Loss
 	// Account is all zero unless the process ran under a budget.
 	Account Account
+	// HasGaps says that races were looked for only within windows.
+	HasGaps bool
 }
 
 // Account has the total of each trace.Measure.
