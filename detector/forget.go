@@ -27,8 +27,8 @@ func (d *Detector) LimitMemory(bytes int) {
 	d.limits.maxCells = bytes / int(unsafe.Sizeof(cell(0))) // ends even one vast access
 }
 
-// footprint estimates the memory that forgetting would free.
-func (d *Detector) footprint() int {
+// MemoryUsed estimates the bytes that forgetting would free.
+func (d *Detector) MemoryUsed() int {
 	s, h := &d.shadow, &d.history
 	return d.memory.taken + len(s.regions)*regionBytes + s.partsMade*int(unsafe.Sizeof([regionBlocks]contents{})) +
 		s.objects*objectBytes + s.allocations*allocationBytes + int(h.sources.length+h.locksets.length)*entryBytes +
@@ -64,7 +64,7 @@ func (d *Detector) forget() {
 	}
 	d.limits.losses, d.limits.hasForgotten, d.limits.keptThreads = nil, true, 2*len(d.threads.byID)
 	for _, old := range atomics {
-		if d.footprint() > d.limits.maxBytes/2 {
+		if d.MemoryUsed() > d.limits.maxBytes/2 {
 			break
 		}
 		if o := d.shadow.atomicObject(old.addr); old.flag != nil {

@@ -64,6 +64,9 @@ func (h *Hybrid) LimitMemory(bytes int) {
 	h.loose.LimitMemory(bytes / 2)
 }
 
+// MemoryUsed is that of a Detector.
+func (h *Hybrid) MemoryUsed() int { return h.exact.MemoryUsed() + h.loose.MemoryUsed() }
+
 // Revision is that of a Detector.
 func (h *Hybrid) Revision() int { return h.exact.Revision() + h.loose.Revision() }
 

@@ -29,7 +29,7 @@ type limits struct {
 	// maxBytes is 0 unless the detector forgets rather than stops.
 	maxBytes     int
 	hasForgotten bool
-	keptThreads  int // the part of footprint's count that forgetting cannot free
+	keptThreads  int // the part of MemoryUsed's count of threads that forgetting cannot free
 }
 
 func (l *limits) allLosses() []trace.Loss {

@@ -63,7 +63,7 @@ func (d *Detector) Play(tape *trace.Tape) {
 			accesses, loaded, left = accesses[count:], loaded-count, left-count
 		}
 	}
-	if d.limits.maxBytes > 0 && (d.stopped() || d.footprint() > d.limits.maxBytes) {
+	if d.limits.maxBytes > 0 && (d.stopped() || d.MemoryUsed() > d.limits.maxBytes) {
 		d.forget()
 	}
 }

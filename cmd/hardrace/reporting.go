@@ -23,12 +23,17 @@ type reportFlags struct {
 }
 
 func (f *reportFlags) addTo(command *cobra.Command) {
+	f.addOutputTo(command)
+	command.Flags().BoolVar(&f.collector.Lockset, "lockset", false, "also list potential races: pairs ordered only by the luck of lock order")
+}
+
+// addOutputTo leaves out the flags that need a trace.
+func (f *reportFlags) addOutputTo(command *cobra.Command) {
 	f.outputFlags.addTo(command)
 	flags := command.Flags()
 	flags.Var(&f.format, "format", "how to write the report")
 	flags.StringArrayVar(&f.suppressions, "suppressions", nil, "set aside the races that `FILE` names, in ThreadSanitizer's format")
 	flags.StringArrayVar(&f.baselines, "baseline", nil, "fail only on races that are not in `REPORT.json`")
-	flags.BoolVar(&f.collector.Lockset, "lockset", false, "also list potential races: pairs ordered only by the luck of lock order")
 	flags.BoolVar(&f.options.ShowPruned, "show-pruned", false, "also list the pairs that were pruned or suppressed, and why")
 	flags.StringArrayVar(&f.options.DebugDirs, "debug-dir", nil, "also look for separate debug files in `DIR`")
 }

@@ -1,10 +1,13 @@
 package analysis
 
 import (
+	"cmp"
+	"os"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"hardrace/decoder"
 	"hardrace/detector"
@@ -40,6 +43,7 @@ func (c *Collector) Read(path string) error {
 		})
 	}
 	working.Wait()
+	written := lastWritten(path)
 	for i, part := range parts {
 		if errs[i] == nil && workers > 1 && slices.ContainsFunc(found[i], lackedMemory) {
 			found[i], errs[i] = c.readPart(part, 1)
@@ -47,9 +51,22 @@ func (c *Collector) Read(path string) error {
 		if errs[i] != nil {
 			return errs[i]
 		}
-		c.Processes = append(c.Processes, found[i]...)
+		for _, process := range found[i] {
+			process.Last = cmp.Or(process.Last, written)
+			c.Processes = append(c.Processes, process)
+		}
 	}
 	return nil
+}
+
+// lastWritten dates the traces that do not date themselves.
+func lastWritten(path string) (last time.Time) {
+	for _, input := range Inputs(path) {
+		if info, err := os.Stat(input); err == nil && !info.IsDir() && info.ModTime().After(last) {
+			last = info.ModTime()
+		}
+	}
+	return last
 }
 
 // readPart keeps to its share of memory among so many that are read at once.

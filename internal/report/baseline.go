@@ -1,16 +1,11 @@
 package report
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 )
-
-const maxBaselineBytes = 256 << 20
 
 // Baseline holds the races of earlier reports. The zero value has none.
 type Baseline struct {
@@ -18,67 +13,42 @@ type Baseline struct {
 	races, potential outlines
 }
 
-// outlines has the outline of each race, by id.
-type outlines map[string]string
+// outlines has the outline of each race, by id and by alias.
+type outlines map[string]knownRace
+
+type knownRace struct{ id, outline string }
+
+func (b outlines) add(race Race) {
+	for i, id := range race.ids() {
+		if _, listed := b[id]; i == 0 || !listed {
+			b[id] = knownRace{race.ID, race.outline()}
+		}
+	}
+}
 
 // Read adds the races of a JSON report, with those that its own baseline covered.
 func (b *Baseline) Read(path string) error {
-	text, err := readText(path, maxBaselineBytes)
+	earlier, err := ReadFile(path)
 	if err != nil {
-		return fmt.Errorf("baseline %s: %w", path, err)
-	}
-	races, err := parseBaseline(text)
-	if err != nil {
-		return fmt.Errorf("baseline %s: %w; write one with --format json -o FILE", path, err)
+		return fmt.Errorf("baseline %w", err)
 	}
 	if b.races == nil {
 		b.races, b.potential = outlines{}, outlines{}
 	}
-	for _, race := range races {
-		id, outline := strings.ToLower(race.ID), race.outline()
-		if b.potential[id] = outline; !race.Potential {
-			b.races[id] = outline
+	for _, pruned := range earlier.Pruned {
+		if pruned.Baseline && pruned.Potential {
+			earlier.Potential = append(earlier.Potential, pruned.Race)
+		} else if pruned.Baseline {
+			earlier.Races = append(earlier.Races, pruned.Race)
 		}
+	}
+	for _, race := range earlier.Races {
+		b.races.add(race)
+	}
+	for _, race := range slices.Concat(earlier.Races, earlier.Potential) {
+		b.potential.add(race)
 	}
 	return nil
-}
-
-func parseBaseline(text []byte) ([]Pruned, error) {
-	var earlier struct {
-		Version   int
-		Races     []Pruned
-		Potential []Race
-		Pruned    []Pruned
-	}
-	err := json.Unmarshal(text, &earlier)
-	lineAt := func(offset int64) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fmt.Errorf("line %d: not JSON: %w", lineAt(syntax.Offset), err)
-	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, fmt.Errorf("line %d: not a hardrace report: unexpected %s", lineAt(wrong.Offset), wrong.Value)
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case earlier.Version == 0 || earlier.Races == nil:
-		return nil, errors.New(`not a hardrace report: it needs "version" and "races"`)
-	case earlier.Version != Version:
-		return nil, fmt.Errorf("its version is %d, not %d", earlier.Version, Version)
-	}
-	races := earlier.Races
-	for _, pruned := range earlier.Pruned {
-		if pruned.Baseline {
-			races = append(races, pruned)
-		}
-	}
-	for _, race := range earlier.Potential {
-		races = append(races, Pruned{Race: race, Potential: true})
-	}
-	if i := slices.IndexFunc(races, func(race Pruned) bool { return !raceID.MatchString(race.ID) }); i >= 0 {
-		return nil, fmt.Errorf("race %d has the id %.40q, which is not 16 hexadecimal digits", i+1, races[i].ID)
-	}
-	return races, nil
 }
 
 // split separates the new races from the known. Ids follow line numbers, so
@@ -87,22 +57,27 @@ func parseBaseline(text []byte) ([]Pruned, error) {
 // for only one, so that a copy of a racy line is new.
 func (b outlines) split(races []Race) (fresh []Race, known []Pruned) {
 	vacant := make(map[string]int)
-	for _, outline := range b {
-		vacant[outline]++
+	for id, known := range b {
+		if id == known.id {
+			vacant[known.outline]++
+		}
 	}
 	inPlace := make([]bool, len(races))
 	for i, race := range races {
-		before, listed := b[race.ID]
-		if now := race.outline(); listed && (before == now || before == "" || now == "") {
-			inPlace[i] = true
-			vacant[before]--
+		now := race.outline()
+		for _, id := range race.ids() {
+			if before, listed := b[id]; listed && (before.outline == now || before.outline == "" || now == "") {
+				inPlace[i] = true
+				vacant[before.outline]--
+				break
+			}
 		}
 	}
 	fresh = []Race{}
 	for i, race := range races {
 		if !inPlace[i] {
 			outline := race.outline()
-			if outline == "" || vacant[outline] == 0 {
+			if outline == "" || vacant[outline] <= 0 {
 				fresh = append(fresh, race)
 				continue
 			}

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"maps"
 	"slices"
 
 	"hardrace/internal/finding"
@@ -22,21 +21,26 @@ type Options struct {
 func Build(processes []finding.Process, options Options) *Report {
 	modules := newModuleSet(options.DebugDirs)
 	namers := make([]*namer, len(processes))
+	here := hereAndNow()
+	var seen sightings
+	var coverage *Coverage
 	for i := range processes {
 		namers[i] = newNamer(&processes[i], modules)
+		namers[i].seen = here.of(&processes[i])
+		seen.add(namers[i].seen)
+		coverage = coverage.plus(coverageOf(&processes[i]))
 	}
 	entries := mergeRaces(namers, nil, func(p *finding.Process) []finding.Race { return p.Races })
 	lucky := mergeRaces(namers, entries, func(p *finding.Process) []finding.Race { return p.Potential })
 	races, pruned := options.sift(entries, options.Baseline.races)
 	potential, setAside := options.sift(lucky, options.Baseline.potential)
-	for i := range setAside {
-		setAside[i].Potential = true
-	}
-	pruned = append(append(pruned, setAside...), mergePruned(namers, slices.Concat(entries, lucky))...)
+	pruned = append(append(pruned, asPotential(setAside)...), mergePruned(namers, slices.Concat(entries, lucky))...)
 	losses := mergeLosses(processes)
 	return &Report{
 		Version:   Version,
-		Complete:  len(losses) == 0,
+		Complete:  len(losses) == 0 && coverage == nil,
+		Seen:      seen.seen(),
+		Coverage:  coverage,
 		Races:     races,
 		Potential: potential,
 		Deadlocks: []Deadlock{},
@@ -50,18 +54,25 @@ func Build(processes []finding.Process, options Options) *Report {
 	}
 }
 
+func asPotential(setAside []Pruned) []Pruned {
+	for i := range setAside {
+		setAside[i].Potential = true
+	}
+	return setAside
+}
+
 // sift suppresses an entry only if rules cover every instance of it.
 func (o Options) sift(entries []entry, baseline outlines) ([]Race, []Pruned) {
 	var races []Race
 	pruned := []Pruned{}
 	for _, e := range entries {
-		covered := func(in instance) bool { return o.Suppressions.match(e.id, in) != nil }
+		covered := func(in instance) bool { return o.Suppressions.match(e, in) != nil }
 		if left := slices.DeleteFunc(slices.Clone(e.instances), covered); len(left) > 0 {
-			races = append(races, describeRace(e.id, left))
+			races = append(races, e.describe(left))
 			continue
 		}
-		rule := o.Suppressions.match(e.id, slices.MinFunc(e.instances, compareInstances))
-		pruned = append(pruned, Pruned{Race: describeRace(e.id, e.instances), Reason: Suppressed, Rule: rule})
+		rule := o.Suppressions.match(e, slices.MinFunc(e.instances, compareInstances))
+		pruned = append(pruned, Pruned{Race: e.describe(e.instances), Reason: Suppressed, Rule: rule})
 	}
 	races, known := baseline.split(races)
 	return races, append(pruned, known...)
@@ -78,8 +89,12 @@ func mergeLosses(processes []finding.Process) []Loss {
 			}
 		}
 	}
+	return listLosses(counts)
+}
+
+func listLosses(counts map[string]int) []Loss {
 	losses := []Loss{}
-	for _, reason := range slices.Sorted(maps.Keys(counts)) {
+	for _, reason := range sortedKeys(counts) {
 		losses = append(losses, Loss{Reason: reason, Processes: counts[reason]})
 	}
 	return losses

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"hardrace/internal/finding"
 	"hardrace/internal/report"
@@ -18,6 +19,8 @@ const (
 	moduleSize = 1 << 20
 	heapBlock  = 0x7f00_0000_1000
 )
+
+var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 
 // bank is testdata/bank.c, compiled as if in a given directory.
 type bank struct {
@@ -64,7 +67,7 @@ func (b *bank) site(kind trace.Kind, function, comment string, caller *trace.Sit
 func (b *bank) global(name string) uint64 { return b.Base + b.Symbol(b.t, name).Value }
 
 func (b *bank) process(races ...finding.Race) finding.Process {
-	return finding.Process{Modules: []trace.Module{b.Module}, Races: races}
+	return finding.Process{Modules: []trace.Module{b.Module}, Races: races, Host: "alpha", First: noon, Last: noon.Add(time.Minute)}
 }
 
 func via(kind trace.Kind, function string, caller *trace.Site) *trace.Site {

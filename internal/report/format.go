@@ -46,7 +46,7 @@ func (Format) Type() string { return strings.Join(formatNames, "|") }
 func (r *Report) Write(w io.Writer, format Format, colour bool) error {
 	switch format {
 	case Text:
-		return r.writeText(w, colour)
+		return r.writeText(w, colour, r.Races)
 	case JSON:
 		return writeJSON(w, r)
 	case SARIF:

@@ -78,15 +78,15 @@ func (r *Report) writeHTML(w io.Writer) error {
 		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; style-src %s; script-src %s", policyHash(pageStyle), policyHash(pageScript)),
 	}
 	for _, race := range r.Races {
-		p.Entries = append(p.Entries, newPageEntry(race, r.Processes))
+		p.Entries = append(p.Entries, newPageEntry(race, r))
 	}
 	for _, race := range r.Potential {
-		entry := newPageEntry(race, r.Processes)
+		entry := newPageEntry(race, r)
 		entry.IsPotential, entry.Why = true, whyPotential
 		p.Entries = append(p.Entries, entry)
 	}
 	for _, pruned := range r.shownPruned() {
-		entry := newPageEntry(pruned.Race, r.Processes)
+		entry := newPageEntry(pruned.Race, r)
 		entry.IsPruned, entry.IsOrdered, entry.Why = true, pruned.Reason != Suppressed, pruned.why()
 		entry.IsPotential = pruned.Potential
 		for i, role := range pruned.roles() {
@@ -107,8 +107,8 @@ func policyHash(text string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-func newPageEntry(race Race, processes int) pageEntry {
-	entry := pageEntry{ID: race.ID, Memory: race.Memory.describe(), Remarks: race.remarks(processes)}
+func newPageEntry(race Race, r *Report) pageEntry {
+	entry := pageEntry{ID: race.ID, Memory: race.Memory.describe(), Remarks: race.remarks(r)}
 	if allocation, known := race.allocation(); known {
 		entry.Allocation = new(newPageEvent(allocation))
 	}

@@ -2,50 +2,11 @@ package report
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"maps"
-	"path"
 	"slices"
 
 	"hardrace/internal/finding"
-	"hardrace/internal/trace"
 )
-
-// position is what makes two instructions the same to a reader: the source line
-// and every call that it was inlined through or, failing that, the address.
-type position struct {
-	exact string
-	// portable leaves out directories, so that it survives a build elsewhere.
-	portable string
-}
-
-func (n *namer) position(site *trace.Site) position {
-	located := locatedSite(site)
-	if located == nil {
-		text := fmt.Sprintf("via %q", site.Via)
-		return position{text, text}
-	}
-	binary := n.binaries[located.Module]
-	if binary == nil {
-		// The offset may be a run-time address.
-		return position{fmt.Sprintf("unknown %#x", located.Offset), "unknown"}
-	}
-	frames := binary.framesAt(located.Offset)
-	if frames[0].Line == 0 {
-		text := fmt.Sprintf("code %q %#x", binary.identity(), located.Offset)
-		return position{text, text}
-	}
-	var p position
-	for _, frame := range frames {
-		// Line numbers are padded so that positions sort in source order.
-		const format = "%q %010d %q "
-		p.exact += fmt.Sprintf(format, frame.File, frame.Line, frame.Function)
-		p.portable += fmt.Sprintf(format, path.Base(frame.File), frame.Line, frame.Function)
-	}
-	return p
-}
 
 // side and pair are the key under which races merge.
 type side struct {
@@ -68,7 +29,7 @@ func (p pair) asWrites() pair { return pair{{p[0].position, Write}, {p[1].positi
 // instance is a race as one process saw it, with accesses in the order of its pair.
 type instance struct {
 	finding.Race
-	pair  pair
+	pairs [namings]pair
 	namer *namer
 	// pruned is the finding in its own order, unless the instance is a race.
 	pruned *finding.Pruned
@@ -76,15 +37,21 @@ type instance struct {
 
 func newInstance(n *namer, race finding.Race) instance {
 	in := instance{Race: race, namer: n}
-	for i, access := range race.Accesses {
-		in.pair[i] = side{n.position(access.Site), kindOf(access)}
-	}
-	if cmp.Or(compareSides(in.pair[0], in.pair[1]), compareAccesses(race.Accesses[0], race.Accesses[1])) > 0 {
-		slices.Reverse(in.pair[:])
-		slices.Reverse(in.Accesses[:])
+	for by := range namings {
+		p := &in.pairs[by]
+		for i, access := range race.Accesses {
+			p[i] = side{n.position(access.Site, by), kindOf(access)}
+		}
+		if cmp.Or(compareSides(p[0], p[1]), compareAccesses(race.Accesses[0], race.Accesses[1])) > 0 {
+			if slices.Reverse(p[:]); by == byAllFiles {
+				slices.Reverse(in.Accesses[:])
+			}
+		}
 	}
 	return in
 }
+
+func (in instance) pair() pair { return in.pairs[byAllFiles] }
 
 func compareAccesses(a, b finding.Access) int {
 	return cmp.Or(cmp.Compare(a.Site.Offset, b.Site.Offset), cmp.Compare(a.Thread.ID, b.Thread.ID))
@@ -93,7 +60,7 @@ func compareAccesses(a, b finding.Access) int {
 // compareInstances puts first the one to show: two writes if there are such.
 func compareInstances(a, b instance) int {
 	return cmp.Or(
-		comparePairs(a.pair, b.pair),
+		comparePairs(a.pair(), b.pair()),
 		slices.CompareFunc(a.Accesses[:], b.Accesses[:], compareAccesses),
 		cmp.Compare(a.namer.process.PID, b.namer.process.PID),
 		cmp.Compare(a.Addr, b.Addr))
@@ -102,6 +69,7 @@ func compareInstances(a, b instance) int {
 // entry is all the instances that a report shows as one race.
 type entry struct {
 	id        string
+	aliases   []string
 	instances []instance
 }
 
@@ -109,7 +77,7 @@ type entry struct {
 func positionsOf(entries []entry) map[pair]bool {
 	positions := make(map[pair]bool)
 	for _, e := range entries {
-		positions[e.instances[0].pair.asWrites()] = true
+		positions[e.instances[0].pair().asWrites()] = true
 	}
 	return positions
 }
@@ -117,78 +85,75 @@ func positionsOf(entries []entry) map[pair]bool {
 // mergeRaces leaves out the positions that are listed already.
 func mergeRaces(namers []*namer, listed []entry, racesOf func(*finding.Process) []finding.Race) []entry {
 	taken := positionsOf(listed)
-	groups := make(map[pair][]instance)
+	var instances []instance
 	for _, n := range namers {
 		for _, race := range racesOf(n.process) {
-			if in := newInstance(n, race); !taken[in.pair.asWrites()] {
-				groups[in.pair] = append(groups[in.pair], in)
+			if in := newInstance(n, race); !taken[in.pair().asWrites()] {
+				instances = append(instances, in)
 			}
 		}
 	}
-	return entriesOf(groups)
+	return entriesOf(instances)
 }
 
 // mergePruned leaves out positions that raced in any instance.
 func mergePruned(namers []*namer, races []entry) []Pruned {
 	raced := positionsOf(races)
-	groups := make(map[pair][]instance)
+	var instances []instance
 	for _, n := range namers {
 		for _, found := range n.process.Pruned {
 			in := newInstance(n, found.Race)
-			if in.pruned = &found; !raced[in.pair.asWrites()] {
-				groups[in.pair] = append(groups[in.pair], in)
+			if in.pruned = &found; !raced[in.pair().asWrites()] {
+				instances = append(instances, in)
 			}
 		}
 	}
 	var pruned []Pruned
-	for _, e := range entriesOf(groups) {
+	for _, e := range entriesOf(instances) {
 		reason := slices.MinFunc(e.instances, compareInstances).pruned.Reason
-		pruned = append(pruned, Pruned{Race: describeRace(e.id, e.instances), Reason: string(reason)})
+		pruned = append(pruned, Pruned{Race: e.describe(e.instances), Reason: string(reason)})
 	}
 	return pruned
 }
 
-func entriesOf(groups map[pair][]instance) []entry {
-	// The read in x++ races wherever its write does, and tells nothing more.
-	for _, key := range slices.Collect(maps.Keys(groups)) {
-		if writes := key.asWrites(); key != writes && groups[writes] != nil {
-			groups[writes] = append(groups[writes], groups[key]...)
-			delete(groups, key)
+// entriesOf gives an entry every id that its instances have under any naming. Its
+// own is the least by the modules' own files, of two writes if there are such.
+func entriesOf(instances []instance) []entry {
+	var pairs [namings]map[pair]bool
+	var ids [namings]map[pair]string
+	for by := range namings {
+		pairs[by] = make(map[pair]bool)
+		for _, in := range instances {
+			pairs[by][in.pairs[by]] = true
 		}
+		ids[by] = identify(pairs[by])
 	}
-	keys := slices.SortedFunc(maps.Keys(groups), comparePairs)
-	entries := make([]entry, len(keys))
-	for i, id := range identify(keys) {
-		entries[i] = entry{id, groups[keys[i]]}
+	groups := make(map[pair][]instance)
+	for _, in := range instances {
+		key := entryOf(in.pair(), pairs[byAllFiles])
+		groups[key] = append(groups[key], in)
+	}
+	var entries []entry
+	for _, key := range slices.SortedFunc(maps.Keys(groups), comparePairs) {
+		e, all := entry{instances: groups[key]}, make(map[string]bool)
+		for _, in := range e.instances {
+			for by := range namings {
+				all[ids[by][in.pairs[by]]] = true
+			}
+			if id := ids[byOwnFiles][in.pairs[byOwnFiles]]; in.pair() == key && (e.id == "" || id < e.id) {
+				e.id = id
+			}
+		}
+		e.aliases = aliasesOf(e.id, all)
+		entries = append(entries, e)
 	}
 	return entries
 }
 
-// identify gives each pair an id. It ignores kinds, because one run may catch the
-// read of a statement and the next its write, unless two pairs would then share one.
-func identify(pairs []pair) []string {
-	ids := make([]string, len(pairs))
-	uses := make(map[string]int)
-	for i, p := range pairs {
-		ids[i] = digest(min(p[0].portable, p[1].portable), max(p[0].portable, p[1].portable))
-		uses[ids[i]]++
-	}
-	for i, p := range pairs {
-		if uses[ids[i]] > 1 {
-			ids[i] = digest(p[0].exact, string(p[0].kind), p[1].exact, string(p[1].kind))
-		}
-	}
-	return ids
-}
-
-func digest(parts ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
-	return hex.EncodeToString(sum[:8])
-}
-
-func describeRace(id string, instances []instance) Race {
+// describe takes some of the instances of e.
+func (e entry) describe(instances []instance) Race {
 	shown := slices.MinFunc(instances, compareInstances)
-	race := Race{ID: id, Memory: shown.namer.wholeMemory(&shown.Race), OtherVariables: []string{}}
+	race := Race{ID: e.id, Aliases: e.aliases, Memory: shown.namer.wholeMemory(&shown.Race), OtherVariables: []string{}}
 	accesses := shown.Accesses
 	if shown.pruned != nil {
 		accesses = shown.pruned.Accesses
@@ -203,13 +168,16 @@ func describeRace(id string, instances []instance) Race {
 		slices.Reverse(race.Accesses[:])
 	}
 	processes := make(map[*namer]bool)
+	var seen sightings
 	for _, in := range instances {
 		processes[in.namer] = true
+		seen.add(in.namer.seen)
 		if name := in.namer.memory(&in.Race).Name; name != "" && name != race.Memory.Name {
 			race.OtherVariables = append(race.OtherVariables, name)
 		}
 	}
-	race.Processes = len(processes)
+	race.Processes, race.Seen = len(processes), seen.seen()
+	race.noteBuilds(shown.namer.builds())
 	slices.Sort(race.OtherVariables)
 	race.OtherVariables = slices.Compact(race.OtherVariables)
 	return race

@@ -83,12 +83,29 @@ func (s *moduleSet) summary() []Module {
 		}
 		modules = append(modules, module)
 	}
-	slices.SortFunc(modules, func(a, b Module) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Tracing, b.Tracing), cmp.Compare(a.BuildID, b.BuildID),
-			cmp.Compare(a.Functions, b.Functions), cmp.Compare(a.UntracedFunctions, b.UntracedFunctions),
-			cmp.Compare(a.UntracedAccesses, b.UntracedAccesses))
-	})
+	slices.SortFunc(modules, compareModules)
 	return modules
+}
+
+func compareModules(a, b Module) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Tracing, b.Tracing), cmp.Compare(a.BuildID, b.BuildID),
+		cmp.Compare(a.Functions, b.Functions), cmp.Compare(a.UntracedFunctions, b.UntracedFunctions),
+		cmp.Compare(a.UntracedAccesses, b.UntracedAccesses))
+}
+
+// nameGlobal needs memory whose Offset is still its link-time address.
+func (b *binary) nameGlobal(memory *Memory) {
+	if variable, found := b.symbols().Variable(memory.Offset); found {
+		memory.Name, memory.Offset, memory.Size = variable.Name, variable.Offset, variable.Size
+	}
+}
+
+// field is empty unless a link-time address is in a member or element of the named global.
+func (b *binary) field(global string, addr uint64) string {
+	if path := b.symbols().Field(addr); path != "" {
+		return global + path
+	}
+	return ""
 }
 
 // identity is the same wherever the module is installed and however it is named.

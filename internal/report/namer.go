@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ const pageSize = 4096
 type namer struct {
 	process  *finding.Process
 	binaries map[trace.ModuleID]*binary
+	seen     Seen
 }
 
 func newNamer(process *finding.Process, modules *moduleSet) *namer {
@@ -23,6 +25,25 @@ func newNamer(process *finding.Process, modules *moduleSet) *namer {
 		n.binaries[module.ID] = modules.add(module)
 	}
 	return n
+}
+
+func (n *namer) builds() map[string]string {
+	var modules []Module
+	for _, binary := range n.binaries {
+		modules = append(modules, binary.Module)
+	}
+	return soleBuilds(modules)
+}
+
+// quoteSource gives the first instruction of a stack its source, where that can be read.
+func quoteSource(stack []Frame) {
+	for i := range stack {
+		frame := &stack[i]
+		frame.Source = cmp.Or(frame.Source, strings.TrimSpace(frame.text.line(frame.Line)))
+		if !frame.Inlined {
+			break
+		}
+	}
 }
 
 func (n *namer) access(access finding.Access) Access {
@@ -34,13 +55,7 @@ func (n *namer) access(access finding.Access) Access {
 		Place:  n.place(access.Site),
 		Locks:  []Lock{},
 	}
-	for i := range named.Stack {
-		frame := &named.Stack[i]
-		frame.Source = strings.TrimSpace(frame.text.line(frame.Line))
-		if !frame.Inlined {
-			break
-		}
-	}
+	quoteSource(named.Stack)
 	for _, lock := range access.Locks {
 		named.Locks = append(named.Locks, n.lock(lock))
 	}
@@ -143,17 +158,12 @@ func (n *namer) memory(race *finding.Race) Memory {
 func (n *namer) global(module *trace.Module, addr uint64) Memory {
 	binary := n.binaries[module.ID]
 	memory := Memory{Kind: Global, Address: addr, Module: binary.Name, Offset: addr - module.Base}
-	if variable, found := binary.symbols().Variable(memory.Offset); found {
-		memory.Name, memory.Offset, memory.Size = variable.Name, variable.Offset, variable.Size
-	}
+	binary.nameGlobal(&memory)
 	return memory
 }
 
 func (n *namer) field(module *trace.Module, global Memory) string {
-	if path := n.binaries[module.ID].symbols().Field(global.Address - module.Base); path != "" {
-		return global.Name + path
-	}
-	return ""
+	return n.binaries[module.ID].field(global.Name, global.Address-module.Base)
 }
 
 // moduleAt returns the module that held addr when users touched it. After a

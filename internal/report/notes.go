@@ -16,13 +16,16 @@ type note struct {
 
 func (n note) sentence() string { return n.text + n.inFunction() }
 
-func (race Race) remarks(processes int) []string {
+func (race Race) remarks(r *Report) []string {
 	var remarks []string
 	if len(race.OtherVariables) > 0 {
 		remarks = append(remarks, "also on "+strings.Join(race.OtherVariables, ", "))
 	}
-	if processes > 1 {
-		remarks = append(remarks, fmt.Sprintf("seen in %d of %d processes", race.Processes, processes))
+	if r.Processes > 1 {
+		remarks = append(remarks, fmt.Sprintf("seen in %d of %d processes", race.Processes, r.Processes))
+	}
+	if seen := race.Seen.describe(); r.isMerged && seen != "" {
+		remarks = append(remarks, seen)
 	}
 	return remarks
 }

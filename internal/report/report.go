@@ -30,8 +30,11 @@ type Report struct {
 	Processes int        `json:"processes"`
 	Losses    []Loss     `json:"losses"`
 	Modules   []Module   `json:"modules"`
+	Seen
+	// Coverage is nil unless some process ran under a budget.
+	Coverage *Coverage `json:"coverage,omitempty"`
 
-	showPruned bool
+	showPruned, isMerged bool
 }
 
 // Status is the exit status of the command that made the report. It goes by
@@ -51,12 +54,17 @@ func (r *Report) Status() int {
 // Race stands for every race between two source positions, and describes one.
 type Race struct {
 	ID string `json:"id"`
+	// Aliases are the ids that it has where more or fewer symbols are found.
+	Aliases []string `json:"aliases"`
 	// Accesses has a write first. Their order says nothing about time.
 	Accesses [2]Access `json:"accesses"`
 	Memory   Memory    `json:"memory"`
 	// OtherVariables are further globals on which the same positions raced.
 	OtherVariables []string `json:"other_variables"`
 	Processes      int      `json:"processes"`
+	Seen
+	// BuildIDs has that of each traced module that is named here.
+	BuildIDs map[string]string `json:"build_ids"`
 }
 
 // AccessKind says whether an access may change memory.

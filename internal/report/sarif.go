@@ -34,11 +34,12 @@ var sarifRules = [...]sarifRule{
 }
 
 type sarifBuilder struct {
-	root string // empty if unknown
+	report *Report
+	root   string // empty if unknown
 }
 
 func (r *Report) sarif() *sarif.Report {
-	var b sarifBuilder
+	b := sarifBuilder{report: r}
 	run := sarif.NewRun()
 	if root, err := os.Getwd(); err == nil {
 		b.root = strings.TrimSuffix(root, "/") + "/"
@@ -89,6 +90,9 @@ func (b sarifBuilder) result(race Race, index int) *sarif.Result {
 	result := sarif.NewResult().WithRuleID(rule.id).WithRuleIndex(index).WithLevel(rule.level).
 		WithMessage(sarifMessage(fmt.Sprintf("%s on %s: %s; %s.", rule.title, race.Memory.describe(), first.sentence(), second.sentence())))
 	result.PartialFingerprints = map[string]string{"hardraceId/v1": race.ID}
+	if remarks := race.remarks(b.report); b.report.isMerged && len(remarks) > 0 {
+		result.Properties = sarif.NewPropertyBag().Add("seen", strings.Join(remarks, "; ")).Add("hosts", race.Hosts)
+	}
 	result.AddLocation(b.place(first.Place, first.sentence()))
 	// Ids keep related locations distinct, as the schema demands.
 	result.AddRelatedLocation(b.place(second.Place, second.sentence()).WithID(0))

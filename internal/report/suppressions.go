@@ -121,15 +121,30 @@ func parseInstruction(text string) instruction {
 	return instruction{parts[1], offset}
 }
 
-// match returns a rule that covers one instance of the entry with that id, or nil.
-func (s *Suppressions) match(id string, in instance) *Rule {
-	if rule := s.ids[id]; rule != nil || len(s.rules) == 0 {
-		return rule
+// match returns a rule that covers one instance of an entry, or nil.
+func (s *Suppressions) match(e entry, in instance) *Rule {
+	if len(s.rules) == 0 {
+		return nil
 	}
-	memory := in.namer.memory(&in.Race)
-	subjects := []subject{{name: memory.Name}, {name: memory.Module}}
-	for _, access := range in.Accesses {
-		subjects = append(subjects, subjectsOf(in.namer.place(access.Site))...)
+	race := Race{ID: e.id, Aliases: e.aliases, Memory: in.namer.memory(&in.Race)}
+	for i, access := range in.Accesses {
+		race.Accesses[i].Place = in.namer.place(access.Site)
+	}
+	return s.matchNamed(race)
+}
+
+func (s *Suppressions) matchNamed(race Race) *Rule {
+	if len(s.rules) == 0 {
+		return nil
+	}
+	for _, id := range race.ids() {
+		if rule := s.ids[id]; rule != nil {
+			return rule
+		}
+	}
+	subjects := []subject{{name: race.Memory.Name}, {name: race.Memory.Module}}
+	for _, access := range race.Accesses {
+		subjects = append(subjects, subjectsOf(access.Place)...)
 	}
 	for _, offered := range subjects {
 		if rule := s.firstRule(offered); rule != nil {

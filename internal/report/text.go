@@ -12,21 +12,24 @@ import (
 // maxNameColumn keeps one long function name from pushing every path aside.
 const maxNameColumn = 40
 
-func (r *Report) writeText(w io.Writer, colour bool) error {
+// WriteSummary writes the text report without its races.
+func (r *Report) WriteSummary(w io.Writer, colour bool) error { return r.writeText(w, colour, nil) }
+
+func (r *Report) writeText(w io.Writer, colour bool, races []Race) error {
 	p := &printer{colour: colour}
 	for i, pruned := range r.shownPruned() {
 		p.heading(caution, fmt.Sprintf("Pruned %d of %d", i+1, len(r.Pruned)), pruned.Race)
 		p.line(plain, "  "+pruned.why())
-		p.race(pruned.Race, pruned.roles(), r.Processes)
+		p.race(pruned.Race, pruned.roles(), r)
 	}
 	for i, race := range r.Potential {
 		p.heading(caution, fmt.Sprintf("Potential race %d of %d", i+1, len(r.Potential)), race)
 		p.line(plain, "  "+whyPotential)
-		p.race(race, [2]string{}, r.Processes)
+		p.race(race, [2]string{}, r)
 	}
-	for i, race := range r.Races {
+	for i, race := range races {
 		p.heading(alarm, fmt.Sprintf("Race %d of %d", i+1, len(r.Races)), race)
-		p.race(race, [2]string{}, r.Processes)
+		p.race(race, [2]string{}, r)
 	}
 	for _, gap := range r.gaps() {
 		p.print(caution, gap.Label+":")
@@ -37,14 +40,23 @@ func (r *Report) writeText(w io.Writer, colour bool) error {
 	return err
 }
 
+// WriteRace writes one race of the report as text, with no summary.
+func (r *Report) WriteRace(w io.Writer, race Race, colour bool) error {
+	p := &printer{colour: colour}
+	p.heading(alarm, "Race", race)
+	p.race(race, [2]string{}, r)
+	_, err := io.WriteString(w, p.out.String())
+	return err
+}
+
 func (p *printer) heading(tone style, title string, race Race) {
 	p.print(tone, title)
 	p.print(strong, " on "+race.Memory.describe())
 	p.line(faint, "  [id "+race.ID+"]")
 }
 
-func (p *printer) race(race Race, roles [2]string, processes int) {
-	for _, remark := range race.remarks(processes) {
+func (p *printer) race(race Race, roles [2]string, r *Report) {
+	for _, remark := range race.remarks(r) {
 		p.line(plain, "  "+remark)
 	}
 	p.endLine()

@@ -25,6 +25,9 @@ func (r *Report) verdict() string {
 	if r.Processes != 1 {
 		verdict += " in " + count(r.Processes, "process")
 	}
+	if r.isMerged && len(r.Hosts) > 0 {
+		verdict += " on " + count(len(r.Hosts), "host")
+	}
 	return verdict
 }
 
@@ -35,7 +38,10 @@ func (r *Report) details() []string {
 		details = append(details, count(len(r.Potential), "potential race"))
 	}
 	details = append(details, r.prunedCounts()...)
-	if !r.Complete {
+	if r.Coverage != nil {
+		details = append(details, "sampled under a budget")
+	}
+	if len(r.Losses) > 0 || !r.Complete && r.Coverage == nil {
 		details = append(details, "the trace is incomplete")
 	}
 	var functions, untraced int
@@ -80,6 +86,9 @@ func (r *Report) gaps() (gaps []gap) {
 		if module.SymbolError != "" {
 			add("Names missing in "+module.Name, module.SymbolError)
 		}
+	}
+	if r.Coverage != nil {
+		add("Sampled", r.Coverage.describe(r.Processes))
 	}
 	for _, loss := range r.Losses {
 		text := loss.Reason

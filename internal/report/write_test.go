@@ -93,15 +93,17 @@ func TestGoldenJSON(t *testing.T) {
 		t.Errorf("the call of memcpy is at %#x, want %#x", got, want)
 	}
 	text := strings.ReplaceAll(render(t, r, report.JSON, true), b.Manifest.BuildID, "ID")
+	text = strings.ReplaceAll(text, r.Races[0].Aliases[0], "ALIAS")
 	checkGolden(t, "testdata/sample.json", regexp.MustCompile(`("offset"|"address"): \d{4,}`).ReplaceAllString(text, "$1: 0"))
 }
 
 func TestEmptyReport(t *testing.T) {
-	r := build(finding.Process{})
+	r := build(finding.Process{Host: "alpha", Last: noon})
 	if got := render(t, r, report.Text, false); got != "hardrace: no data races found\n" {
 		t.Errorf("text = %q", got)
 	}
-	const want = `{"version":1,"complete":true,"races":[],"potential":[],"deadlocks":[],"pruned":[],"failures":[],"processes":1,"losses":[],"modules":[]}`
+	const want = `{"version":1,"complete":true,"races":[],"potential":[],"deadlocks":[],"pruned":[],"failures":[],"processes":1,"losses":[],"modules":[],` +
+		`"hosts":["alpha"],"first_seen":"2026-03-01T12:00:00Z","last_seen":"2026-03-01T12:00:00Z"}`
 	if got := strings.Join(strings.Fields(render(t, r, report.JSON, false)), ""); got != want {
 		t.Errorf("JSON = %s, want %s", got, want)
 	}

@@ -33,6 +33,7 @@ type Catalog struct {
 	// DebugDirs are searched for separate debug files, before the system's folder.
 	DebugDirs []string
 	builds    map[string]*build
+	loose     map[string][]string // see looseFiles
 }
 
 type build struct {
@@ -93,7 +94,7 @@ func (c *Catalog) bestTable(paths []string, id string) (*Table, error) {
 	}
 	link, tried := best.link, slices.Clone(paths)
 	var rejected error
-	for _, path := range debugFiles(c.debugDirs(), id, link, paths) {
+	for _, path := range append(debugFiles(c.debugDirs(), id, link, paths), c.looseFiles(id)...) {
 		if slices.Contains(tried, path) {
 			continue
 		}
@@ -112,6 +113,7 @@ func (c *Catalog) bestTable(paths []string, id string) (*Table, error) {
 			if !table.symbols.full {
 				table.symbols = best.symbols
 			}
+			table.separate = true
 			return table, nil
 		case table.detail() > best.detail():
 			best, err = table, nil

@@ -57,6 +57,26 @@ func debugFiles(dirs []string, id string, link debugLink, copies []string) []str
 	return paths
 }
 
+// looseFiles returns those directly in DebugDirs that have a GNU build id, whatever
+// their names: a host without the module does not know its debug link.
+func (c *Catalog) looseFiles(id string) []string {
+	if c.loose == nil {
+		c.loose = make(map[string][]string)
+		for _, dir := range c.DebugDirs {
+			entries, _ := os.ReadDir(dir) // what cannot be read gives no names
+			for _, entry := range entries {
+				path := filepath.Join(dir, entry.Name())
+				_ = withELF(path, func(sections sectionReader, _ *os.File) error {
+					found := gnuBuildID(sections.file)
+					c.loose[found] = append(c.loose[found], path)
+					return nil
+				})
+			}
+		}
+	}
+	return c.loose[id]
+}
+
 func byBuildID(dir, id string) []string {
 	if len(id) <= 2 || strings.Trim(id, "0123456789abcdef") != "" {
 		return nil

@@ -35,7 +35,11 @@ type Table struct {
 	link     debugLink
 	modified time.Time // of the file
 	damage   error
+	separate bool
 }
+
+// IsSeparate reports whether the source lines are not from the module's own file.
+func (t *Table) IsSeparate() bool { return t.separate }
 
 // readTable keeps no reference to the file.
 func readTable(sections sectionReader, findShared func() (*debugInfo, error)) *Table {
