@@ -42,10 +42,14 @@ func placeOf(site *trace.Site) trace.Location {
 	return site.Location
 }
 
+func (r *pairs) recentOf(a, b *trace.Site) *[2]*trace.Site {
+	return &r.recent[(a.Serial*31+b.Serial)%uint32(len(r.recent))]
+}
+
 // isNew reports whether this is the first race between the places of two sites
 // by way of their stacks.
 func (r *pairs) isNew(a, b *trace.Site) bool {
-	recent := &r.recent[(a.Serial*31+b.Serial)%uint32(len(r.recent))]
+	recent := r.recentOf(a, b)
 	if *recent == [2]*trace.Site{a, b} {
 		return false
 	}
@@ -85,7 +89,8 @@ func (d *Detector) report(t *thread, earlier, later labelID, addr, size uint64) 
 	}
 	h := &d.history
 	first, second := h.sourceOf(earlier).site, h.sourceOf(later).site
-	if d.windows.partial && d.isHandedOverUnseen(t, earlier, addr) {
+	isKnown := *d.races.recentOf(first, second) == [2]*trace.Site{first, second}
+	if d.windows.partial && !isKnown && d.isHandedOverUnseen(t, earlier, addr) {
 		if d.pruned.isNew(first, second) {
 			d.pruned.found = append(d.pruned.found, finding.Pruned{Race: d.describeRace(earlier, later, addr), Reason: finding.AddressTransfer})
 		}

@@ -105,7 +105,7 @@ func TestGapsInventNoRace(t *testing.T) {
 		}
 		// Forgetting the pairs of places makes the detector list every instance.
 		c.detector.races.observe = func(uint64, uint64) {
-			c.detector.races.pairs.seen, c.detector.races.recent = nil, [256][2]*trace.Site{}
+			c.detector.races.seen, c.detector.races.recent = nil, [256][2]*trace.Site{}
 		}
 		p.sink = c
 		p.start()

@@ -24,7 +24,7 @@ func (race Race) remarks(r *Report) []string {
 	if r.Processes > 1 {
 		remarks = append(remarks, fmt.Sprintf("seen in %d of %d processes", race.Processes, r.Processes))
 	}
-	if seen := race.Seen.describe(); r.isMerged && seen != "" {
+	if seen := race.whereAndWhen(); r.isMerged && seen != "" {
 		remarks = append(remarks, seen)
 	}
 	return remarks

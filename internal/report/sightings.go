@@ -59,8 +59,8 @@ func (s Seen) of(process *finding.Process) Seen {
 	return Seen{s.Hosts, cmp.Or(process.First, last).Truncate(time.Second), last.Truncate(time.Second)}
 }
 
-// describe is empty if nothing is known.
-func (s Seen) describe() string {
+// whereAndWhen is empty if nothing is known.
+func (s Seen) whereAndWhen() string {
 	const maxNamed = 5
 	var parts []string
 	switch named := strings.Join(s.Hosts[:min(len(s.Hosts), maxNamed)], ", "); {
