@@ -11,17 +11,25 @@ import (
 
 func (e *emitter) copyCall(b, i int32) {
 	inst := &e.f.Insts[i]
-	conduct := silent
+	callee, conduct := e.module.program.Callee(inst), silent
 	if !e.plain {
-		conduct = e.module.conductOf(e.module.program.Callee(inst))
+		conduct = e.module.conductOf(callee)
 	}
-	if conduct == silent {
+	switch {
+	case conduct == silent:
 		e.writeCall(inst)
-		return
+	case e.quiet:
+		e.writeCall(inst)
+		e.noteCall(inst)
+		if returnsFromAfar(callee) {
+			e.goQuiet()
+		}
+	default:
+		e.pushFrame(e.live.Before[i], inst)
+		e.writeCall(inst)
+		e.noteCall(inst)
+		e.popFrame(e.live.Leaving[b], conduct)
 	}
-	e.pushFrame(e.live.Before[i], inst)
-	e.writeCall(inst)
-	e.popFrame(e.live.Leaving[b], conduct)
 }
 
 // writeCall encodes a call to wherever a call or jump goes.
@@ -90,7 +98,7 @@ func (e *emitter) dropStaleFrames() {
 // records belongs to this function, which must therefore stay on the stack.
 func (e *emitter) isWrappedTailCall(inst *x86.Inst) bool {
 	atEntry := e.part.FDE == nil || e.state.CFA == unwind.EntryState().CFA
-	return !e.plain && atEntry && e.module.isWrapped(e.module.program.Callee(inst))
+	return e.traces() && atEntry && e.module.isWrapped(e.module.program.Callee(inst))
 }
 
 // callAndReturn stands in for such a jump. The wrapper has no arguments on the stack.
@@ -101,6 +109,9 @@ func (e *emitter) callAndReturn(inst *x86.Inst) {
 	e.pushFrame(x86.Arguments|x86.CalleeSaved, inst)
 	e.writeCall(inst)
 	e.popFrame(x86.GPRs, orderly)
+	if e.hasTwin() {
+		e.goQuietIfOutermost(x86.GPRs)
+	}
 	e.raiseStack(alignment, before)
 	e.Ret()
 	if e.part.LSDA != nil {

@@ -30,7 +30,11 @@ const (
 	moduleSites     = 36
 	moduleSitesSize = 40
 	moduleSiteMap   = 44
-	moduleManifest  = 80
+	moduleSpots     = 80
+	moduleSpotCount = 84
+	moduleCalls     = 88
+	moduleCallCount = 92
+	moduleManifest  = 100
 )
 
 // enter writes the check, if a block is an entry.
@@ -45,7 +49,9 @@ func (e *emitter) enter(b int32) {
 		e.link(toEnter, 0)
 	}
 	switch {
-	case e.plain:
+	case e.quiet:
+		e.enterQuietly(b, e.f.Entries[index].Taken)
+	case e.plain || e.hasTwin():
 	case e.f.Entries[index].Taken && e.live.Before[e.f.Blocks[b].First]&(x86.R11.Set()|x86.Flags) == 0:
 		e.checkContext(x86.R11, e.layout.Owner, e.later(func() {
 			call()

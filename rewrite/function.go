@@ -22,6 +22,9 @@ type emitter struct {
 	live   program.Liveness
 	// plain copies have no probes and never touch %gs.
 	plain bool
+	// quiet copies record only synchronisation.
+	quiet bool
+	ticks map[int32]bool // by block
 	// redZone is how far rsp must drop before a probe may use the stack.
 	redZone int64
 	open    []bool // by block; nil if no loop is summarised
@@ -42,11 +45,9 @@ type stub struct {
 	write func()
 }
 
-func (m *module) copyFunction(f *program.Function) (*unit, error) {
-	e := &emitter{module: m, layout: &m.runtime.Layout, f: f, plain: m.roles[f.Index].system}
-	e.labels = make([]int32, len(f.Blocks))
-	e.entries = make([]entryOffsets, len(f.Entries))
-	e.Code = make([]byte, 0, 16*len(f.Insts))
+// copyFunction gives a function all the copies that it needs, or none.
+func (m *module) copyFunction(f *program.Function) (err error) {
+	e := emitter{module: m, layout: &m.runtime.Layout, f: f, plain: m.roles[f.Index].system}
 	if !e.plain {
 		e.plan = m.plan.Functions[f.Index]
 		e.live = m.program.Liveness(f)
@@ -55,6 +56,24 @@ func (m *module) copyFunction(f *program.Function) (*unit, error) {
 		e.redZone = redZoneOf(f)
 		e.findOpenBlocks()
 	}
+	twin := e
+	traced, err := e.copy()
+	if err == nil && twin.hasTwin() {
+		twin.quiet, twin.plan.Probes = true, nil
+		twin.findTicks()
+		m.quiet[f.Index], err = twin.copy()
+	}
+	if err == nil {
+		m.units[f.Index] = traced
+	}
+	return err
+}
+
+func (e *emitter) copy() (*unit, error) {
+	f := e.f
+	e.labels = make([]int32, len(f.Blocks))
+	e.entries = make([]entryOffsets, len(f.Entries))
+	e.Code = make([]byte, 0, 16*len(f.Insts))
 	for i := range f.Parts {
 		if err := e.copyPart(&f.Parts[i]); err != nil {
 			return nil, err
@@ -63,6 +82,9 @@ func (m *module) copyFunction(f *program.Function) (*unit, error) {
 	e.writeJumpMaps()
 	e.resolveLabels()
 	copied := e.unit
+	if e.hasTwin() {
+		copied.blocks = slices.Clone(e.labels[:len(f.Blocks)])
+	}
 	return &copied, nil
 }
 
@@ -148,29 +170,44 @@ func (e *emitter) copyBlock(b int32) {
 		e.alignment = cacheLine
 		e.Align(cacheLine)
 	}
-	e.bind(label(b))
+	switch {
+	case e.quiet:
+		e.beginQuietBlock(b)
+	case e.hasTwin():
+		e.beginTracedBlock(b)
+	default:
+		e.bind(label(b))
+	}
 	for i := block.First; i < block.Limit; i++ {
 		inst := &e.f.Insts[i]
 		e.describeAsAt(inst.Addr)
 		start := e.here()
-		for len(e.plan.Probes) > 0 && e.plan.Probes[0].Before == i {
-			e.probe(e.live.Before[i], e.plan.Probes[0])
-			e.plan.Probes = e.plan.Probes[1:]
+		if e.traces() && e.hasTwin() && i == block.Limit-1 {
+			e.checkExit(b)
 		}
-		if !e.plain && isIrregular(inst, e.plan.Rules[i]) {
-			e.probeIrregular(e.live.Before[i], inst)
-		}
-		if !e.plain {
-			e.prefetchMark(e.live.Before[i], inst)
-		}
-		if !e.plain && e.plan.Offers[i] != 0 {
-			e.probeOffer(e.live.Before[i], inst, e.plan.Offers[i])
+		if e.traces() {
+			e.probeBefore(i)
 		}
 		e.copyInstruction(b, i)
 		e.cover(start, inst)
 	}
 	if last := e.f.Last(b); last.Continues() {
 		e.runOn(b, last)
+	}
+}
+
+func (e *emitter) probeBefore(i int32) {
+	inst, live := &e.f.Insts[i], e.live.Before[i]
+	for len(e.plan.Probes) > 0 && e.plan.Probes[0].Before == i {
+		e.probe(live, e.plan.Probes[0])
+		e.plan.Probes = e.plan.Probes[1:]
+	}
+	if isIrregular(inst, e.plan.Rules[i]) {
+		e.probeIrregular(live, inst)
+	}
+	e.prefetchMark(live, inst)
+	if e.plan.Offers[i] != 0 {
+		e.probeOffer(live, inst, e.plan.Offers[i])
 	}
 }
 
@@ -198,16 +235,20 @@ func (e *emitter) runOn(b int32, last *x86.Inst) {
 	}
 }
 
+func isDropped(inst *x86.Inst) bool { return inst.Op == x86.NOP || inst.Op == x86.ENDBR64 }
+
 func (e *emitter) copyInstruction(b, i int32) {
 	inst := &e.f.Insts[i]
 	switch {
-	case inst.Op == x86.NOP || inst.Op == x86.ENDBR64:
+	case isDropped(inst):
 	case inst.IsCall():
 		e.copyCall(b, i)
 	case inst.Flow == x86.Jump || inst.Flow == x86.Branch:
 		e.copyJump(b, inst)
 	case inst.Flow == x86.IndirectJump && !e.plain:
 		e.copyIndirectJump(b, inst)
+	case e.quiet:
+		e.copyQuietly(i)
 	default:
 		e.copyBytes(inst)
 		if !e.plain && e.plan.Rules[i] == vsa.Traced {
@@ -271,9 +312,12 @@ func (e *emitter) writeJumpLike(inst *x86.Inst) {
 
 // linkCode fills in the target of a call or jump that leaves the function.
 func (e *emitter) linkCode(addr uint64) {
-	if e.plain {
+	switch {
+	case e.plain:
 		e.link(toSystemCode, addr)
-	} else {
+	case e.quiet:
+		e.link(toQuietCode, addr)
+	default:
 		e.link(toTracedCode, addr)
 	}
 }
@@ -317,7 +361,9 @@ func (e *emitter) landingPad(addr uint64) label {
 		if state, ok := e.f.PartOf(int(e.f.Blocks[b].First)).StateAt(addr); ok {
 			e.describe(state)
 		}
-		if !e.plain {
+		if e.quiet {
+			e.goQuiet()
+		} else if !e.plain {
 			e.either(e.sendReturn, e.dropStaleFrames)
 		}
 		e.jump(label(b))

@@ -19,8 +19,8 @@ import (
 
 // The output has, above the original:
 //
-//	data: struct hr_traced_module | the original's and the collector's paths | the runtime's data
-//	text: the runtime's code | the entry check | the copies | unwind tables | site map and gates
+//	data: struct hr_traced_module | the original's and the collector's paths | spots | the runtime's data
+//	text: the runtime's code | the entry check | quiet copies | traced copies | unwind tables | site map and gates, or calls
 //
 // A library has no runtime of its own.
 
@@ -56,6 +56,7 @@ func (m *module) link(manifest trace.Manifest) ([]byte, error) {
 	edit.Data = append(append(edit.Data, o.Original...), 0)
 	collectorAddr := m.dataAddr + uint64(len(edit.Data))
 	edit.Data = append(append(edit.Data, o.Collector...), 0)
+	m.reserveSpots(edit)
 	var text []byte
 	if !m.isLibrary {
 		edit.Data = append(edit.Data, make([]byte, -len(edit.Data)&(elffile.PageSize-1))...)
@@ -64,7 +65,7 @@ func (m *module) link(manifest trace.Manifest) ([]byte, error) {
 		text = m.runtime.Text
 	}
 	textAddr := elfedit.TextAddress(m.file, uint64(len(edit.Data)))
-	units := slices.DeleteFunc(slices.Concat([]*unit{m.enter}, m.units), func(u *unit) bool { return u == nil })
+	units := slices.DeleteFunc(slices.Concat([]*unit{m.enter}, m.quiet, m.units), func(u *unit) bool { return u == nil })
 	if text, err = m.layOut(units, text, textAddr); err != nil {
 		return nil, err
 	}
@@ -86,6 +87,9 @@ func (m *module) link(manifest trace.Manifest) ([]byte, error) {
 			return nil, err
 		}
 		copy(edit.Data[moduleManifest:], encoded)
+	}
+	if err := m.addCrossings(edit); err != nil {
+		return nil, err
 	}
 	edit.Notes = []elfedit.Section{{Name: trace.ManifestSection, Data: encoded}}
 	edit.Patches = m.patches()
@@ -127,7 +131,19 @@ func (m *module) layOut(units []*unit, prefix []byte, textAddr uint64) ([]byte, 
 }
 
 func (m *module) resolve(fix fixup) uint64 {
+	function, index := fix.target>>32, uint64(uint32(fix.target))
 	switch fix.kind {
+	case toQuietCode:
+		if _, isHooked := m.hooks[fix.target]; !isHooked {
+			return m.copyIn(m.quiet, fix.target).body
+		}
+		return m.tracedCode(fix.target)
+	case toQuietBlock:
+		return m.quiet[function].addr + uint64(m.quiet[function].blocks[index])
+	case toTracedBlock:
+		return m.units[function].addr + uint64(m.units[function].blocks[index])
+	case toSpot:
+		return m.quiet[function].spotsAddr + spotSize*index
 	case toTracedCode:
 		return m.tracedCode(fix.target)
 	case toSystemCode:
@@ -143,13 +159,21 @@ func (m *module) resolve(fix fixup) uint64 {
 	}
 }
 
-// copyOf returns the addresses of an entry's copy, or else the address itself.
-func (m *module) copyOf(addr uint64) entryOffsets {
+// checkedEntry is the way in for code that knows nothing of the copies. A quiet one's leads to both.
+func (m *module) checkedEntry(addr uint64) uint64 {
+	if quiet := m.copyIn(m.quiet, addr).checked; quiet != addr {
+		return quiet
+	}
+	return m.copyIn(m.units, addr).checked
+}
+
+// copyIn returns the addresses of an entry's copy, or else the address itself.
+func (m *module) copyIn(units []*unit, addr uint64) entryOffsets {
 	entry := m.program.EntryAt(addr)
-	if entry == nil || m.units[entry.Function.Index] == nil {
+	if entry == nil || units[entry.Function.Index] == nil {
 		return entryOffsets{addr, addr}
 	}
-	u := m.units[entry.Function.Index]
+	u := units[entry.Function.Index]
 	offsets := u.entries[slices.Index(entry.Function.Entries, entry)]
 	return entryOffsets{u.addr + offsets.checked, u.addr + offsets.body}
 }
@@ -158,12 +182,12 @@ func (m *module) tracedCode(addr uint64) uint64 {
 	if hook, ok := m.hooks[addr]; ok {
 		return m.runtimeAddr + hook.wrapper
 	}
-	return m.copyOf(addr).body
+	return m.copyIn(m.units, addr).body
 }
 
 func (m *module) systemCode(addr uint64) uint64 {
 	if hook, ok := m.hooks[addr]; ok && !hook.seesGlibc {
-		return m.copyOf(addr).checked
+		return m.checkedEntry(addr)
 	}
 	return addr
 }
@@ -172,7 +196,7 @@ func (m *module) behindDoor(entry *program.Entry) uint64 {
 	if _, ok := m.hooks[entry.Addr]; ok {
 		return m.tracedCode(entry.Addr)
 	}
-	return m.copyOf(entry.Addr).checked
+	return m.checkedEntry(entry.Addr)
 }
 
 func (m *module) patches() []elfedit.Patch {
@@ -223,8 +247,9 @@ func (m *module) addRuntime(edit *elfedit.Edit, originalAddr, collectorAddr uint
 	if m.options.Backend == PTWrite {
 		point(r.Config+32, collectorAddr)
 	}
+	le.PutUint64(data[r.Config+40:], uint64(m.options.Budget))
 	for name, addr := range m.linked {
-		point(r.Reals[name]+8, m.copyOf(addr).checked)
+		point(r.Reals[name]+8, m.checkedEntry(addr))
 	}
 	for _, symbol := range r.Functions {
 		edit.Symbols = append(edit.Symbols, symbolAt("hr_"+strings.TrimPrefix(symbol.Name, "hr_"), m.runtimeAddr+symbol.Value, symbol.Size))

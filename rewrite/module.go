@@ -31,6 +31,7 @@ type module struct {
 
 	roles          []role  // by function
 	units          []*unit // by function; nil unless it is copied
+	quiet          []*unit // the same, under a budget
 	enter          *unit
 	doors          []door
 	hooks          map[uint64]hook   // by the address of an entry or PLT stub
@@ -43,6 +44,7 @@ type module struct {
 }
 
 func rewrite(file *elffile.File, options Options) (*Result, error) {
+	options.NoRanges = options.Budget > 0
 	p, err := program.Load(file)
 	if err != nil {
 		return nil, err
@@ -101,14 +103,13 @@ func (m *module) survey(result *Result) error {
 // copyFunctions returns, by function, why it runs unchanged although it should not.
 func (m *module) copyFunctions() []string {
 	functions := m.program.Functions
-	m.units = make([]*unit, len(functions))
+	m.units, m.quiet = make([]*unit, len(functions)), make([]*unit, len(functions))
 	reasons := make([]string, len(functions))
 	var done atomic.Int64
 	parallel.Each(len(functions), func(i int) {
 		f := functions[i]
 		if reasons[i] = f.Refusal; m.isCopied(f) {
-			var err error
-			if m.units[i], err = m.copyFunction(f); err != nil {
+			if err := m.copyFunction(f); err != nil {
 				reasons[i] = fmt.Sprintf("unwind tables: %v", err)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 type Options struct {
 	vsa.Options
 	Backend Backend
+	Budget  Budget // only with Soft
 	// Collector is the hardrace command, which an executable for PTWrite starts.
 	Collector string
 

@@ -11,18 +11,26 @@ import (
 
 func atomicTouch(inst *x86.Inst) touch { return touch{inst, int(inst.Mem.Size), locked} }
 
-func (e *emitter) probeAtomic(live x86.RegSet, inst *x86.Inst) {
-	if testsBitByRegister(inst) {
-		l := e.borrowWithFlags(live, inst.Reads&x86.GPRs)
-		address := l.take()
-		e.loadBitAddress(l, address, inst)
-		e.pass(0, address)
-		l.giveBack()
-	} else {
-		l := e.borrow(live, inst.Mem.Regs())
-		e.passAddress(l.take(), inst.Mem)
-		l.giveBack()
+func (e *emitter) passOperand(live x86.RegSet, inst *x86.Inst) {
+	l := e.borrow(live, inst.Mem.Regs())
+	e.passAddress(l.take(), inst.Mem)
+	l.giveBack()
+}
+
+func (e *emitter) passAtomic(live x86.RegSet, inst *x86.Inst) {
+	if !testsBitByRegister(inst) {
+		e.passOperand(live, inst)
+		return
 	}
+	l := e.borrowWithFlags(live, inst.Reads&x86.GPRs)
+	address := l.take()
+	e.loadBitAddress(l, address, inst)
+	e.pass(0, address)
+	l.giveBack()
+}
+
+func (e *emitter) probeAtomic(live x86.RegSet, inst *x86.Inst) {
+	e.passAtomic(live, inst)
 	begin, _ := e.atomicRoutines(inst)
 	e.overRedZone(func() { e.callRoutine(begin, atomicTouch(inst)) })
 }
@@ -30,16 +38,17 @@ func (e *emitter) probeAtomic(live x86.RegSet, inst *x86.Inst) {
 func (e *emitter) atomicRoutines(inst *x86.Inst) (begin, end int64) {
 	switch inst.Op {
 	case x86.ADD, x86.SUB, x86.INC, x86.DEC, x86.XADD:
-		return e.layout.CountBegin, e.layout.CountEnd
+		// Under a budget a window may open during the instruction, so its end is always recorded.
+		if !e.hasTwin() {
+			return e.layout.CountBegin, e.layout.CountEnd
+		}
 	}
 	return e.layout.AtomicBegin, e.layout.AtomicEnd
 }
 
 // probeOrdered records a release. Of an acquire, it only leaves the address for probeAfter.
 func (e *emitter) probeOrdered(live x86.RegSet, inst *x86.Inst) {
-	l := e.borrow(live, inst.Mem.Regs())
-	e.passAddress(l.take(), inst.Mem)
-	l.giveBack()
+	e.passOperand(live, inst)
 	if inst.Has(x86.Stores) {
 		e.overRedZone(func() { e.callRoutine(e.layout.Publish, touchOf(inst)) })
 	}
@@ -76,6 +85,7 @@ func (e *emitter) probeAfter(i int32) {
 	switch inst := &e.f.Insts[i]; {
 	case e.plan.Ordered[i] && !inst.Has(x86.Stores):
 		e.overRedZone(func() { e.callRoutine(e.layout.Poll, touchOf(inst)) })
+		e.overhear(e.layout.Overhear, inst)
 	case inst.Has(x86.Locked):
 		_, end := e.atomicRoutines(inst)
 		e.overRedZone(func() { e.callRoutine(end, atomicTouch(inst)) })

@@ -19,6 +19,12 @@ type unit struct {
 	gates      []uint64
 	writeSites []trace.WriteSite
 	addr       uint64 // once laid out
+
+	// Under a budget. A spot is a place in a quiet copy, and in the traced one where its jump leads.
+	blocks    []int32
+	spots     []uint64
+	calls     []notedCall
+	spotsAddr uint64
 }
 
 // entryOffsets are the two ways into a copy. Traced code goes straight to the
@@ -42,6 +48,10 @@ const (
 	toModuleData                  // an offset into struct hr_traced_module
 	toRuntime                     // an address of inject.Runtime
 	toEnter                       // the module's routine that checks an entry
+	toQuietCode                   // what quiet code should call in place of a link-time address
+	toQuietBlock                  // see within
+	toTracedBlock
+	toSpot // its struct hr_spot
 )
 
 // label is a place in a unit. A function's first labels are its blocks.

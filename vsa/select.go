@@ -15,6 +15,8 @@ import (
 type Options struct {
 	// NoPrune gives every access a probe of its own.
 	NoPrune bool
+	// NoRanges summarises no loop, so that tracing can begin and end at any block.
+	NoRanges bool
 	// Witness adds a Witness probe to every plain access, so that package check
 	// can hold the rest of the plan against the addresses that are really used.
 	Witness bool
@@ -37,7 +39,7 @@ func Select(p *program.Program, options Options) *Plan {
 		if options.NoPrune {
 			s.traceEverything()
 		} else {
-			s.shareRecords()
+			s.shareRecords(options)
 		}
 		s.probeTheRest(options.Witness)
 	})
@@ -85,11 +87,13 @@ func (s *selection) dropRaceFree() {
 	}
 }
 
-func (s *selection) shareRecords() {
+func (s *selection) shareRecords(options Options) {
 	if !s.solve() {
 		return
 	}
-	s.summariseLoops()
+	if !options.NoRanges {
+		s.summariseLoops()
+	}
 	s.dropRepeats()
 	s.formGroups()
 }

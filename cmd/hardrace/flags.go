@@ -12,6 +12,7 @@ import (
 	"hardrace/internal/outfile"
 	"hardrace/internal/progress"
 	"hardrace/internal/terminal"
+	"hardrace/rewrite"
 	"hardrace/rewrite/bundle"
 )
 
@@ -23,6 +24,7 @@ type tracingFlags struct {
 func (f *tracingFlags) addTo(command *cobra.Command) {
 	flags := command.Flags()
 	flags.Var(&f.options.Backend, "backend", "record with software probes, or with Intel PT where the host has it")
+	flags.Var(&f.options.Budget, "budget", "sample, at a cost of so much of the program's time, such as 1%")
 	flags.Var(&f.options.Libraries, "libs", "libraries to trace; all,NAME adds a plugin to the default")
 	flags.BoolVar(&f.options.NoPrune, "no-prune", false, "give every access a probe of its own")
 }
@@ -30,6 +32,10 @@ func (f *tracingFlags) addTo(command *cobra.Command) {
 // withProgress calls instrument with the options, and shows how it goes.
 func withProgress[T any](f *tracingFlags, instrument func(bundle.Options) (T, error)) (T, error) {
 	options := f.options
+	if options.Budget > 0 && options.Backend != rewrite.Soft {
+		var nothing T
+		return nothing, errors.New("--budget works with software probes only; leave out --backend")
+	}
 	if terminal.IsInteractive(os.Stderr) {
 		bars := progress.New(os.Stderr)
 		defer bars.Close()

@@ -49,6 +49,14 @@ func (s State) Saves(dwarfReg uint8) bool {
 	return kind != unspecified && kind != undefined && kind != sameValue
 }
 
+// SavedAt is the distance from the CFA to where a register is saved, or 0 if it is not in the frame.
+func (s State) SavedAt(dwarfReg uint8) int32 {
+	if r := s.rules.find(dwarfReg); r.kind == savedAtOffset {
+		return r.value
+	}
+	return 0
+}
+
 // ArgsSize is how many bytes of pushed arguments are dropped before a landing pad.
 func (s State) ArgsSize() uint32 { return s.argsSize }
 

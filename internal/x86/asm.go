@@ -195,17 +195,22 @@ func (a *Asm) FlagsToAX() { a.Bytes(0x9f, 0x0f, 0x90, 0xc0) }
 func (a *Asm) FlagsFromAX() { a.Bytes(0x04, 0x7f, 0x9e) }
 
 // Align pads the code with nops to a multiple of a power of two.
-func (a *Asm) Align(alignment int) {
-	for left := -a.Len() & (alignment - 1); left > 0; left = -a.Len() & (alignment - 1) {
-		switch {
-		case left >= 8:
-			a.DataNop(0)
-		case left >= 3:
-			a.Bytes(0x0f, 0x1f, 0)
-		default:
-			a.Bytes(0x90)
-		}
+func (a *Asm) Align(alignment int) { a.Nop(-a.Len() & (alignment - 1)) }
+
+var nops = [...]string{"", "\x90", "\x66\x90", "\x0f\x1f\x00", "\x0f\x1f\x40\x00", "\x0f\x1f\x44\x00\x00", "\x66\x0f\x1f\x44\x00\x00", "\x0f\x1f\x80\x00\x00\x00\x00"}
+
+// Nop fills size bytes with as few instructions as it can.
+func (a *Asm) Nop(size int) {
+	for ; size >= len(nops); size -= len(nops) {
+		a.DataNop(0)
 	}
+	a.Code = append(a.Code, nops[size]...)
+}
+
+// TestBool compares a byte with 0.
+func (a *Asm) TestBool(m Mem) {
+	a.RegMem(0x80, 4, 7, m)
+	a.Bytes(0)
 }
 
 // DataNop encodes a nop whose last five bytes are free: tag, then a zero word.

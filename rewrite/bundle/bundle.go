@@ -15,6 +15,7 @@ import (
 type Options struct {
 	vsa.Options
 	Backend   rewrite.Backend
+	Budget    rewrite.Budget
 	Libraries Selection
 
 	// Progress, if not nil, hears that work on a module has begun. Update then

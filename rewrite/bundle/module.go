@@ -49,7 +49,7 @@ type rewriter struct {
 // since strip and patchelf change a file and keep its build id. Context must
 // differ whenever the functions in options would answer differently.
 func (r *rewriter) module(file *elffile.File, options rewrite.Options, context string) (*module, error) {
-	options.Options, options.Backend = r.options.Options, r.options.Backend
+	options.Options, options.Backend, options.Budget = r.options.Options, r.options.Backend, r.options.Budget
 	if options.Backend == rewrite.PTWrite && !options.Library {
 		options.Collector, _ = os.Executable() // without it, the program says what to set
 	}

@@ -119,7 +119,7 @@ func (s *Staged) stage(path string, outline outline) error {
 	// The kernel names a process after the path that it was started by.
 	executable := filepath.Join(stagedBin, filepath.Base(path))
 	cache, options := s.rewriter.cache, s.rewriter.options
-	key := keyOf(resolved, executable, stamp(resolved), stampAll(listing), fmt.Sprintf("%#v", options.Options), options.Backend.String(), options.Libraries.String())
+	key := keyOf(resolved, executable, stamp(resolved), stampAll(listing), fmt.Sprintf("%#v", options.Options), options.Backend.String(), options.Budget.String(), options.Libraries.String())
 
 	var record stagedRecord
 	entry, found := cache.find(programEntries, key)

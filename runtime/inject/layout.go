@@ -39,6 +39,11 @@ type Layout struct {
 	Group, Loop, Nest, Walk, Range, String, Scanned, Lanes int64
 	CountBegin, CountEnd                                   int64
 	AtomicBegin, AtomicEnd, Poll, Publish, Offer, Unwound  int64
+
+	// Budget mode has these fields, and the routines of src/quiet.S.
+	Quiet, QuietOwner, Countdown, Checks                                     int64
+	Spot, Tick, GoQuiet, Overhear                                            int64
+	QuietAtomicBegin, QuietAtomicEnd, QuietPoll, QuietPublish, QuietOverhear int64
 }
 
 func (r *Runtime) readLayout() {
@@ -53,6 +58,10 @@ func (r *Runtime) readLayout() {
 		"call_scanned": &l.Scanned, "call_lanes": &l.Lanes, "call_atomic_begin": &l.AtomicBegin,
 		"call_count_begin": &l.CountBegin, "call_count_end": &l.CountEnd,
 		"call_atomic_end": &l.AtomicEnd, "call_poll": &l.Poll, "call_publish": &l.Publish, "call_unwound": &l.Unwound,
+		"quiet": &l.Quiet, "quiet_owner": &l.QuietOwner, "countdown": &l.Countdown, "checks": &l.Checks,
+		"call_spot": &l.Spot, "call_tick": &l.Tick, "call_go_quiet": &l.GoQuiet, "call_overhear": &l.Overhear,
+		"call_quiet_atomic_begin": &l.QuietAtomicBegin, "call_quiet_atomic_end": &l.QuietAtomicEnd,
+		"call_quiet_poll": &l.QuietPoll, "call_quiet_publish": &l.QuietPublish, "call_quiet_overhear": &l.QuietOverhear,
 	}
 	for class := range Classes {
 		fields[fmt.Sprintf("call_record_%d", class)] = &l.Record[class]

@@ -12,6 +12,7 @@
 #define CX_BUSY 26
 #define CX_DEFERRING 27
 #define CX_MUTED 28
+#define CX_QUIET 30
 #define CX_GENERATION 32
 #define CX_MARK_MASK 36
 #define CX_POINT_MASK 40
@@ -29,8 +30,11 @@
 #define CX_TICKETS 496
 #define CX_TICKET_SUM 504
 #define CX_ROUTINES 512
-#define CX_BYTES 896
-#define CX_PREFIXES 2432
+#define CX_BYTES 960
+#define CX_PREFIXES 2496
+#define CX_QUIET_OWNER 2760
+#define CX_COUNTDOWN 2768
+#define CX_CHECKS 2772
 
 #define HR_LOOP_SLOTS 32
 
@@ -142,9 +146,22 @@ union hr_muted {
 	struct {
 		uint8_t alone;   /* the process has no other thread yet, so nothing can race */
 		uint8_t stopped; /* nothing at all is recorded */
-		uint16_t inside; /* depth of calls into the allocator */
+		uint8_t quiet;   /* under a budget, only synchronisation is */
+		uint8_t inside;  /* depth of calls into the allocator */
 	};
 	uint32_t any;
+};
+
+/* A thread's part in budget mode. */
+struct hr_pace {
+	uint64_t quiet_owner; /* the context's owner while it is quiet, else 0 */
+	int32_t countdown;    /* turns of quiet loops until the next tick */
+	int32_t checks;       /* that traced code may still pass */
+	int32_t granted;
+	uint32_t period, events;
+	uint32_t window, burst, heard[2]; /* the latest that it knows of */
+	uint64_t ticked_at, traced_since, timed_since;
+	uint64_t owed, owed_for_sync, traced;
 };
 
 #define HR_RING_CHUNKS 32
@@ -165,9 +182,10 @@ struct hr_context {
 	uint64_t run_epoch;             /* also changes when freed memory is reused */
 	uint64_t *cursor, *limit; /* a record of up to three words may start below limit */
 	struct hr_scratch scratch;
-	uint64_t routines[48]; /* what probes call */
+	uint64_t routines[56]; /* what probes call */
 	uint64_t bytes[HR_CLASSES - 1][HR_GRANULE]; /* the bits of an access, by class and offset */
 	uint64_t prefixes[HR_GRANULE + 1];          /* those of so many bytes */
+	struct hr_pace pace;
 
 	/* The stream. It outlives the thread. */
 	struct hr_chunk *chunk;
@@ -208,6 +226,10 @@ PINNED(top, CX_TOP);
 PINNED(busy, CX_BUSY);
 PINNED(deferring, CX_DEFERRING);
 PINNED(muted, CX_MUTED);
+PINNED(muted.quiet, CX_QUIET);
+PINNED(pace.quiet_owner, CX_QUIET_OWNER);
+PINNED(pace.countdown, CX_COUNTDOWN);
+PINNED(pace.checks, CX_CHECKS);
 PINNED(generation, CX_GENERATION);
 PINNED(mark_mask, CX_MARK_MASK);
 PINNED(point_mask, CX_POINT_MASK);

@@ -10,6 +10,10 @@
 LAYOUT owner, CX_OWNER
 LAYOUT epoch, CX_EPOCH
 LAYOUT top, CX_TOP
+LAYOUT quiet, CX_QUIET
+LAYOUT quiet_owner, CX_QUIET_OWNER
+LAYOUT countdown, CX_COUNTDOWN
+LAYOUT checks, CX_CHECKS
 LAYOUT mark_mask, CX_MARK_MASK
 LAYOUT marks, CX_MARKS
 LAYOUT runs, CX_RUNS
@@ -55,6 +59,9 @@ hr_routines:
 	ROUTINE record_\class
 .endr
 .irp name, record_6, scatter_0, scatter_1, scatter_2, scatter_3, group, sweep_0, sweep_1, walk, loop, nest, range, string, scanned, lanes, atomic_begin, atomic_end, count_begin, count_end, poll, publish, offer, unwound
+	ROUTINE \name
+.endr
+.irp name, spot, tick, go_quiet, overhear, quiet_atomic_begin, quiet_atomic_end, quiet_poll, quiet_publish, quiet_overhear
 	ROUTINE \name
 .endr
 	.long 0

@@ -1,5 +1,5 @@
 /* Keeps the list of the process's modules, traced or not, and records it. */
-#include "runtime.h"
+#include "wrap.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -19,6 +19,7 @@ const char *hr_program_path;
 /* Modules are only ever added, so readers need no lock. Where two overlap, the
  * earlier one has been unloaded. Each note is followed by its strings. */
 static struct hr_module_note **notes;
+static const struct hr_traced_module **loaded; /* like notes; NULL if it is untraced or gone */
 static char *spare;
 static uint32_t count;
 static uint64_t loader_size;
@@ -33,10 +34,18 @@ static const struct hr_module_note *latest_within(uint64_t start, uint64_t end)
 	return NULL;
 }
 
+/* The executable is never unloaded, and is the likeliest. */
+static const struct hr_module_note *note_at(uint64_t addr) { return count && notes[0]->start <= addr && addr < notes[0]->end ? notes[0] : latest_within(addr, addr + 1); }
+
+const struct hr_traced_module *hr_traced_module_at(uint64_t addr)
+{
+	const struct hr_module_note *note = note_at(addr);
+	return note ? loaded[note->module - 1] : NULL;
+}
+
 uint16_t hr_module_at(uint64_t addr, uint64_t *base)
 {
-	/* The executable is never unloaded, and is the likeliest. */
-	const struct hr_module_note *note = count && notes[0]->start <= addr && addr < notes[0]->end ? notes[0] : latest_within(addr, addr + 1);
+	const struct hr_module_note *note = note_at(addr);
 	if (!note)
 		return 0;
 	*base = note->base;
@@ -80,8 +89,10 @@ static void forget_every_point(void)
 
 static void add(struct hr_context *cx, struct hr_module_note head, const char *path, struct hr_traced_module *traced)
 {
-	if (!notes && (notes = hr_map_private(NOTES_SIZE)))
-		spare = (char *)(notes + MAX_MODULES);
+	if (!notes && (notes = hr_map_private(NOTES_SIZE))) {
+		loaded = (void *)(notes + MAX_MODULES);
+		spare = (char *)(loaded + MAX_MODULES);
+	}
 	if (!notes || count == MAX_MODULES || spare + sizeof head + PATH_MAX + MAX_MANIFEST > (char *)notes + NOTES_SIZE) {
 		hr_stop(HR_STOP_MEMORY);
 		return;
@@ -96,7 +107,10 @@ static void add(struct hr_context *cx, struct hr_module_note head, const char *p
 		memcpy((char *)(note + 1) + note->path_size, traced->manifest, note->manifest_size);
 
 	const struct hr_module_note *before = note->end ? latest_within(note->start, note->end) : noted_program(note);
-	if (!before || !same_module(before, note)) {
+	bool is_new = !before || !same_module(before, note);
+	if (traced)
+		loaded[is_new ? count : before->module - 1u] = traced;
+	if (is_new) {
 		if (before)
 			forget_every_point();
 		notes[count] = note;
@@ -141,9 +155,9 @@ static int visit(struct dl_phdr_info *info, __attribute__((unused)) size_t size,
 		traced = CONFIGURED(module);
 	if (hr_loader_base && head.base == hr_loader_base)
 		loader_size = head.end - head.base;
-	if (traced && traced->ready)
+	if (traced && traced->ready && traced->is_armed >= (hr_arms_spots && traced->spot_count))
 		return 0;
-	if (traced && traced->bound && traced->bound != (uint64_t)hr_wrap_pthread_create)
+	if (traced && !traced->ready && traced->bound && traced->bound != (uint64_t)hr_wrap_pthread_create)
 		hr_bind_to_wrappers(head.base, dynamic);
 
 	hr_enter(cx);
@@ -153,8 +167,10 @@ static int visit(struct dl_phdr_info *info, __attribute__((unused)) size_t size,
 		hr_keep_site_map(traced);
 		hr_open_gates(traced);
 	}
-	if (traced)
+	if (traced) {
+		hr_arm_spots(traced);
 		traced->ready = true;
+	}
 	hr_release(&hr_process->module_lock);
 	hr_leave(cx);
 	return 0;
@@ -179,7 +195,11 @@ WRAP(int, dlclose, void *handle)
 	struct hr_context *cx = hr_thread();
 	if (cx)
 		hr_scan_modules(cx);
-	return REAL(dlclose)(handle);
+	int result = REAL(dlclose)(handle);
+	for (uint32_t i = 0; hr_has_budget() && i < count; i++)
+		if (loaded[i] && !hr_is_readable(loaded[i], sizeof *loaded[i]))
+			loaded[i] = NULL;
+	return result;
 }
 
 /* A library that looks for files beside itself must be told where the original is. */

@@ -91,7 +91,7 @@ static inline void begin_atomic(const struct hr_probe *probe, bool acquires)
 	scratch->atomic = scratch->args[0];
 	scratch->tickets = &no_tickets;
 	scratch->ticket_sum = 0;
-	struct hr_context *cx = hr_begin_probe();
+	struct hr_context *cx = hr_begin_ordered_probe();
 	if (!cx)
 		return;
 	hr_begin_atomic(cx, probe, scratch->atomic, acquires);
@@ -105,20 +105,28 @@ void hr_probe_count_begin(const struct hr_probe *probe) { begin_atomic(probe, tr
 
 void hr_probe_atomic_end(const struct hr_probe *probe)
 {
-	struct hr_context *cx = hr_begin_probe();
+	struct hr_context *cx = hr_begin_ordered_probe();
 	if (!cx)
 		return;
 	hr_end_atomic(cx, probe, cx->scratch.atomic);
 	hr_leave(cx);
 }
 
+/* In quiet code the beginning may have fallen in a gap. args: still the address. */
+void hr_probe_late_atomic_end(const struct hr_probe *probe)
+{
+	hr_current()->scratch.atomic = hr_current()->scratch.args[0];
+	hr_probe_atomic_end(probe);
+}
+
 /* After a load that waits for another thread. args: the address. */
 void hr_probe_poll(const struct hr_probe *probe)
 {
-	struct hr_context *cx = hr_begin_probe();
+	struct hr_context *cx = hr_begin_ordered_probe();
 	if (!cx)
 		return;
-	hr_poll_flag(cx, probe, cx->scratch.args[0]);
+	if (likely(!hr_has_budget()) || hr_attend(cx, HR_READ))
+		hr_poll_flag(cx, probe, cx->scratch.args[0]);
 	hr_leave(cx);
 }
 
@@ -126,7 +134,7 @@ static void release_flag(const struct hr_probe *probe, uint64_t arg)
 {
 	struct hr_context *cx = hr_current();
 	hr_enter(cx);
-	if (!cx->muted.any)
+	if (!hr_is_muted_but_for_quiet(cx))
 		hr_release_flag(cx, probe, cx->scratch.args[0], arg);
 	hr_leave(cx);
 }

@@ -278,11 +278,11 @@ void hr_touch(struct hr_context *cx, const struct hr_via *via, const void *addr,
 
 /* Once any thread has stopped, its releases are missing from the trace, so no
  * other may record anything after its next synchronisation. */
-static inline bool still_recording(struct hr_context *cx)
+static inline bool still_recording(struct hr_context *cx, enum hr_kind kind)
 {
 	if (unlikely(__atomic_load_n(&hr_stopped, __ATOMIC_RELAXED)))
 		cx->muted.stopped = true;
-	return !cx->muted.stopped;
+	return !cx->muted.stopped && (likely(!hr_has_budget()) || hr_attend(cx, kind));
 }
 
 /* Room is found before the ticket is taken, because the reader may need this
@@ -306,6 +306,8 @@ static inline uint32_t record_ticket(struct hr_context *cx, uint16_t point, uint
 	if (likely(cx->chunk))
 		__atomic_store_n(&cx->chunk->commit, (uint32_t)((char *)cx->cursor - (char *)cx->chunk->words), __ATOMIC_RELEASE);
 	hr_open_stretch(cx);
+	if (unlikely(hr_has_budget()) && cx->pace.timed_since)
+		hr_charge_timed(cx);
 	return (uint32_t)ticket;
 }
 
@@ -317,9 +319,15 @@ static inline uint64_t stripe_of(uint64_t object)
 /* After these, a thread's accesses may race even though its earlier ones did not. */
 #define RELEASES (1u << HR_UNLOCK | 1u << HR_COND_SIGNAL | 1u << HR_BARRIER_ARRIVE | 1u << HR_RELEASE | 1u << HR_SPAWN | 1u << HR_BEGIN)
 
+void hr_record_event(struct hr_context *cx, const struct hr_via *via, uint64_t object, uint64_t arg)
+{
+	if (!cx->muted.stopped && !hr_stopped)
+		record_ticket(cx, point_of_via(cx, via)->id, object, arg, stripe_of(object));
+}
+
 void hr_record_sync(struct hr_context *cx, const struct hr_via *via, uint64_t object, uint64_t arg)
 {
-	if (!still_recording(cx))
+	if (!still_recording(cx, via->kind))
 		return;
 	record_ticket(cx, point_of_via(cx, via)->id, object, arg, stripe_of(object));
 	if (RELEASES >> via->kind & 1)
@@ -338,8 +346,10 @@ static inline void date_acquire(struct hr_context *cx)
 
 void hr_record_ordered(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t arg)
 {
-	if (!still_recording(cx))
+	if (!still_recording(cx, probe->kind))
 		return;
+	if (unlikely(hr_has_budget()))
+		(probe->kind == HR_READ ? hr_acquire_unseen_stores : hr_release_to_unseen_loads)(cx);
 	uint16_t point = point_of_probe(cx, probe, probe->kind)->id;
 	if (probe->kind == HR_READ)
 		date_acquire(cx);
@@ -348,8 +358,10 @@ void hr_record_ordered(struct hr_context *cx, const struct hr_probe *probe, uint
 
 void hr_begin_atomic(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, bool acquires)
 {
-	if (!still_recording(cx))
+	if (!still_recording(cx, HR_ATOMIC_BEGIN))
 		return;
+	if (unlikely(hr_has_budget()))
+		hr_release_to_unseen_loads(cx);
 	if (unlikely(!has_atomics))
 		has_atomics = true;
 	uint64_t stripe = stripe_of(addr);
@@ -361,16 +373,18 @@ void hr_begin_atomic(struct hr_context *cx, const struct hr_probe *probe, uint64
 
 void hr_end_atomic(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr)
 {
-	if (!still_recording(cx))
+	if (!still_recording(cx, HR_ATOMIC_END))
 		return;
 	uint16_t point = point_of_probe(cx, probe, HR_ATOMIC_END)->id;
 	date_acquire(cx);
 	record_ticket(cx, point, addr, 0, stripe_of(addr));
+	if (unlikely(hr_has_budget()))
+		hr_acquire_unseen_stores(cx);
 }
 
 void hr_record_offer(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t pointer)
 {
-	if (still_recording(cx))
+	if (still_recording(cx, HR_OFFER))
 		record_ticket(cx, point_of_probe(cx, probe, HR_OFFER)->id, addr, pointer, stripe_of(addr));
 }
 
@@ -405,8 +419,11 @@ static void order_regions(struct hr_context *cx, uint64_t first, uint64_t last)
  * that the old owner's accesses are analysed before the new owner's. */
 void hr_record_memory(struct hr_context *cx, const struct hr_via *via, uint64_t addr, uint64_t size, uint64_t extent)
 {
-	if (!still_recording(cx))
+	if (!still_recording(cx, via->kind))
 		return;
+	/* Freeing is a write, and quiet code has no stack to report it with. */
+	if (unlikely(cx->muted.quiet) && via->kind == HR_FREE)
+		via = VIA(ORDER, "");
 	uint64_t first = addr >> REGION_SHIFT, last = (addr + extent) >> REGION_SHIFT;
 	if (unlikely(hr_one_heap_stripe))
 		first = last = 0;

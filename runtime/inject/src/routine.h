@@ -29,8 +29,9 @@
 .endm
 
 /* Calls a C function with the return address as its argument, preserving the
- * flags too. With vectors set, the function may call libc. */
-.macro THUNK name, function, vectors=0
+ * flags too. With vectors set, the function may call libc. With frame set, its
+ * second argument points at the saved rbp, below that address. */
+.macro THUNK name, function, vectors=0, frame=0
 FUNCTION \name
 	SAVE rbp
 	.cfi_offset rbp, -16
@@ -44,6 +45,9 @@ FUNCTION \name
 	.endr
 	and rsp, -16
 	mov rdi, [rbp + 8]
+	.if \frame
+	mov rsi, rbp
+	.endif
 	.if \vectors
 	sub rsp, 512
 	fxsave64 [rsp]

@@ -21,6 +21,7 @@ struct hr_config {
 	int64_t original; /* the path that this copy stands in for under `hardrace run`; 0 if none */
 	int64_t is_static;
 	int64_t collector; /* the path of the hardrace command; 0 unless the backend is PTWRITE */
+	uint64_t budget;   /* in millionths; 0 unless functions have quiet copies */
 };
 extern struct hr_config hr_config;
 #define CONFIGURED(field) ((void *)((uintptr_t)&hr_config + hr_config.field))
@@ -34,6 +35,8 @@ struct hr_traced_module {
 	/* For PTWRITE. Offsets count from this structure, and each gate's from the text. */
 	uint32_t text, gates, gate_count, sites, sites_size;
 	char site_map[36]; /* its name */
+	/* For a budget: struct hr_spot and struct hr_call, each by address. */
+	uint32_t spots, spot_count, calls, call_count, is_armed;
 	char manifest[]; /* followed by the path of the original */
 };
 
@@ -43,6 +46,18 @@ struct hr_flag {
 	uint32_t releases;
 	uint32_t unheard; /* releases since the last poll */
 };
+
+/* The controller of budget mode. Whoever has set is_governed may change what is not atomic. */
+struct hr_budget {
+	uint32_t burst; /* threads that see it change take one */
+	bool is_governed;
+	int64_t credit, floor; /* the window may close when one is below the other */
+	int64_t strain;        /* what synchronisation has lately cost beyond its share */
+	uint64_t width;        /* how many threads are busy, in sixteenths */
+	uint64_t governed_at, cold_burst_at;
+	uint64_t accounted_at, account_every, accounted_wall, accounted_cpu;
+	uint64_t measures[HR_MEASURES];
+} __attribute__((aligned(64)));
 
 /* State that a forked child starts afresh: the kernel zeroes it. */
 struct hr_process {
@@ -54,6 +69,7 @@ struct hr_process {
 	hr_lock storage_lock, thread_lock, module_lock;
 	struct hr_context *contexts, *first_ended, *last_ended;
 	struct hr_registration *registry[4096], *spare_registrations;
+	struct hr_budget budget;
 	struct {
 		uint32_t next;
 	} __attribute__((aligned(64))) tickets[HR_STRIPES];
@@ -61,6 +77,8 @@ struct hr_process {
 extern struct hr_process *hr_process;
 extern bool hr_started; /* libc is usable and the main thread has a context */
 extern bool hr_stopped; /* for good */
+
+#include "budget.h"
 
 /* start.c */
 void hr_begin_process(struct hr_context *cx);
@@ -167,6 +185,21 @@ static inline struct hr_context *hr_begin_probe(void)
 	return NULL;
 }
 
+static inline bool hr_is_muted_but_for_quiet(const struct hr_context *cx) { return cx->muted.any & ~(union hr_muted){.quiet = UINT8_MAX}.any; }
+
+/* The same for a probe that quiet code has too. */
+static inline struct hr_context *hr_begin_ordered_probe(void)
+{
+	struct hr_context *cx = hr_current();
+	if (hr_is_muted_but_for_quiet(cx))
+		return NULL;
+	hr_enter(cx);
+	if (likely(!hr_is_muted_but_for_quiet(cx)))
+		return cx;
+	hr_leave(cx);
+	return NULL;
+}
+
 static inline uint64_t hr_size_of(const struct hr_probe *probe) { return probe->size_less_one + 1u; }
 
 /* probe.c */
@@ -180,6 +213,7 @@ void hr_touch(struct hr_context *cx, const struct hr_via *via, const void *addr,
 static inline bool hr_records_accesses(struct hr_context *cx) { return cx && !cx->muted.any; }
 
 /* These are called while busy. */
+void hr_record_event(struct hr_context *cx, const struct hr_via *via, uint64_t object, uint64_t arg); /* even in a gap */
 void hr_record_sync(struct hr_context *cx, const struct hr_via *via, uint64_t object, uint64_t arg);
 void hr_record_memory(struct hr_context *cx, const struct hr_via *via, uint64_t addr, uint64_t size, uint64_t extent);
 void hr_record_probe(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t size);
@@ -266,6 +300,7 @@ static inline size_t hr_arena_size(uint64_t chunks) { return HR_HEADER_SIZE + ch
 void hr_scan_modules(struct hr_context *cx);
 void hr_announce_modules(struct hr_context *cx);
 uint16_t hr_module_at(uint64_t addr, uint64_t *base);
+const struct hr_traced_module *hr_traced_module_at(uint64_t addr);
 void hr_note_program(struct hr_context *cx, const char *path);
 bool hr_in_loader(const void *addr);
 extern uint64_t hr_loader_base;
@@ -291,6 +326,14 @@ const void *hr_program_headers(size_t *count, uint64_t *base);
 #define WRAP(type, name, ...) \
 	USES(type, name, __VA_ARGS__); \
 	__attribute__((used)) type hr_wrap_##name(__VA_ARGS__)
+/* The body of such a wrapper is skipped, at next to no cost, while the condition holds. */
+#define WRAP_UNLESS(condition, type, name, arguments, ...) \
+	__attribute__((noinline)) static type recording_##name(__VA_ARGS__); \
+	WRAP(type, name, __VA_ARGS__) \
+	{ \
+		return (condition) && hr_real_##name.addr ? ((hr_type_##name)hr_real_##name.addr)arguments : recording_##name arguments; \
+	} \
+	static type recording_##name(__VA_ARGS__)
 #define REAL(name) ((hr_type_##name)(likely(hr_real_##name.addr) ? hr_real_##name.addr : hr_resolve(&hr_real_##name, #name)))
 
 /* ON_UNWIND(handler), within a function, has the handler called when an

@@ -66,6 +66,8 @@ void hr_begin_process(struct hr_context *cx)
 	hr_register(cx, 0, &cx->owner);
 	hr_announce_modules(cx);
 	hr_record_memory(cx, VIA(STACK, ""), cx->stack, cx->stack_size, 0);
+	if (hr_has_budget())
+		hr_begin_budget(cx);
 }
 
 static Elf64_auxv_t *auxiliary(char **environment, uint64_t type)
@@ -93,7 +95,13 @@ static void find_main_stack(struct hr_context *cx, char **environment)
 
 static void on_process_exit(__attribute__((unused)) void *unused)
 {
-	hr_scan_modules(hr_thread());
+	struct hr_context *cx = hr_thread();
+	hr_scan_modules(cx);
+	if (hr_has_budget()) {
+		hr_enter(cx);
+		hr_account(cx);
+		hr_leave(cx);
+	}
 	hr_ending(hr_current())->has_exited = true;
 	hr_tell(HR_EXITS);
 }
@@ -109,6 +117,7 @@ __attribute__((used)) void hr_start(__attribute__((unused)) int argc, __attribut
 		executed->a_un.a_val = (uint64_t)CONFIGURED(original);
 	hr_loader_base = auxiliary(environment, AT_BASE)->a_un.a_val;
 	hr_configure_trace(environment, hr_program_path, auxiliary(environment, AT_SECURE)->a_un.a_val);
+	hr_configure_budget(hr_stopped ? "" : hr_variable(environment, "HARDRACE_BUDGET="));
 	hr_learn_allocator();
 
 	struct hr_context *cx = hr_current();

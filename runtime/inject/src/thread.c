@@ -32,6 +32,8 @@ struct hr_context *hr_new_context(void)
 	for (size_t i = 0; hr_routines[i]; i++)
 		cx->routines[i] = (uint64_t)hr_routines + hr_routines[i];
 	hr_start_filter(cx);
+	if (hr_config.budget)
+		hr_start_quiet(cx);
 	hr_forget_points(cx);
 	return cx;
 }
@@ -126,12 +128,14 @@ static void find_stack(struct hr_context *cx)
 void hr_end_thread(struct hr_context *cx)
 {
 	hr_enter(cx);
+	if (hr_has_budget())
+		hr_go_quiet(cx);
 	if (!cx->muted.inside) {
 		hr_record_memory(cx, VIA(ORDER, ""), cx->stack, 0, cx->stack_size);
 		hr_record_sync(cx, VIA(END, ""), cx->number, 0);
 	}
 	/* The next thread on this stack has the same handle, and may inherit this %gs. */
-	cx->owner = 0;
+	cx->owner = cx->pace.quiet_owner = 0;
 	cx->ended = cx->muted.stopped = true;
 	hr_give_back_context(cx);
 	hr_leave(cx);
@@ -166,6 +170,8 @@ void hr_begin_thread(struct hr_context *cx)
 	cx->tid = (int)sys(gettid);
 	sys(arch_prctl, ARCH_SET_GS, cx);
 	find_stack(cx);
+	if (hr_has_budget())
+		hr_start_quiet(cx);
 	hr_enter(cx);
 	/* Packets go by kernel thread, so the points of a context's last thread are not known. */
 	if (hr_sends_packets)

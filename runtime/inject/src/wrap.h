@@ -16,7 +16,7 @@ typedef const char *text;
 
 /* PASSES(name, A, B, C, before, after) wraps a function of up to six words, `a`
  * to `f`, whatever it makes of them. So a _chk form only has one more to pass on.
- * `cx` is NULL unless accesses are being recorded, and `after` sees `result`. */
+ * `cx` is NULL unless synchronisation is being recorded, and `after` sees `result`. */
 #define PASSES(name, A, B, C, before, after) \
 	WRAP(long, name, A a, B b, C c, long d, long e, long f) \
 	{ \
@@ -37,7 +37,7 @@ typedef const char *text;
 static inline struct hr_context *hr_recording(void)
 {
 	struct hr_context *cx = hr_thread();
-	return hr_records_accesses(cx) ? cx : NULL;
+	return cx && !hr_is_muted_but_for_quiet(cx) && !hr_is_idle() ? cx : NULL;
 }
 
 static inline size_t length(text string) { return hr_length(string, SIZE_MAX); }

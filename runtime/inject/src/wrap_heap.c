@@ -6,10 +6,13 @@
 
 USES(void *, malloc, size_t);
 USES(size_t, malloc_usable_size, void *);
+USES(const char *, gnu_get_libc_version, void);
 
 static hr_type_malloc_usable_size usable_size;
 /* The program asks how large its blocks really are, so may use all of them. */
 static bool uses_slack;
+/* The allocator has no probes and calls no wrapper, so it need not be muted. */
+static bool is_glibcs;
 
 void hr_learn_allocator(void)
 {
@@ -20,6 +23,7 @@ void hr_learn_allocator(void)
 		usable_size = NULL;
 	hr_allocator_is_traced = hr_real_malloc.linked;
 	hr_one_heap_stripe = !usable_size;
+	is_glibcs = hr_has_budget() && usable_size && REAL(gnu_get_libc_version) && hr_real_malloc.home == hr_real_gnu_get_libc_version.home;
 }
 
 /* It is changed as part of the whole word, since a load of that would have to wait for a narrower store. */
@@ -85,14 +89,22 @@ WRAP(void *, calloc, size_t count, size_t size)
 	return allocated(cx, VIA(ALLOC, "calloc"), REAL(calloc)(count, size), count * size);
 }
 
-WRAP(void *, malloc, size_t size)
+__attribute__((noinline)) static void *recording_malloc(size_t size, const void *caller)
 {
 	struct hr_context *cx = go_inside();
-	if (cx && unlikely(cx->loading) && !hr_in_loader(__builtin_return_address(0))) {
+	if (cx && unlikely(cx->loading) && !hr_in_loader(caller)) {
 		cx->loading = false;
 		hr_scan_modules(cx);
 	}
 	return allocated(cx, VIA(ALLOC, "malloc"), REAL(malloc)(size), size);
+}
+
+WRAP(void *, malloc, size_t size)
+{
+	if (!hr_is_idle() || !is_glibcs)
+		return recording_malloc(size, __builtin_return_address(0));
+	void *block = ((hr_type_malloc)hr_real_malloc.addr)(size);
+	return likely(hr_is_idle()) ? block : allocated(go_inside(), VIA(ALLOC, "malloc"), block, size);
 }
 
 #define ALLOCATES(name, size) \
@@ -116,7 +128,7 @@ WRAP(int, posix_memalign, void **block, size_t alignment, size_t size)
 }
 
 #define FREES(name) \
-	WRAP(void, name, void *block, size_t a, size_t b) \
+	WRAP_UNLESS(hr_is_idle() && is_glibcs, void, name, (block, a, b), void *block, size_t a, size_t b) \
 	{ \
 		struct hr_context *cx = freeing(VIA(FREE, #name), block); \
 		REAL(name)(block, a, b); \

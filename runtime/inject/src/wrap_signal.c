@@ -84,6 +84,9 @@ static void deliver(int signal, siginfo_t *info, void *context)
 	hr_tell(HR_HANDLER_ENDS);
 	barrier();
 	cx = hr_current();
+	/* The handler may have been traced while what it interrupted is quiet. */
+	if (hr_has_budget() && !busy)
+		hr_probe_leave();
 	cx->scratch = scratch;
 	hr_ending(cx)->in_loop = in_loop;
 	hr_ending(cx)->loops_left -= in_loop && hr_ending(cx)->loops_left;

@@ -6,7 +6,7 @@
  * `result`. Arguments and results are whole words, whatever the function makes
  * of them, so a _chk form only has one more to pass on. */
 #define TOUCHES(name, A, B, C, body) \
-	WRAP(char *, name, A a, B b, C c, size_t d, size_t e) \
+	WRAP_UNLESS(hr_is_quiet(), char *, name, (a, b, c, d, e), A a, B b, C c, size_t d, size_t e) \
 	{ \
 		static const struct hr_via reads = {HR_READ, 0, #name}, writes = {HR_WRITE, 0, #name}; \
 		char *result = REAL(name)(a, b, c, d, e); \

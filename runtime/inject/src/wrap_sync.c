@@ -14,7 +14,7 @@
 
 /* Arguments after the object are words that the wrapper only passes on. */
 #define BEFORE(kind, name) \
-	WRAP(int, name, void *object, long a, long b) \
+	WRAP_UNLESS(hr_is_idle(), int, name, (object, a, b), void *object, long a, long b) \
 	{ \
 		struct hr_context *cx = hr_thread(); \
 		hr_release_object(cx, SIZED_VIA(READ, #name, TOUCHED(name)), VIA(kind, #name), object); \
@@ -26,7 +26,7 @@
 	WRAP(int, name, void *object, long a, long b) \
 	{ \
 		int result = REAL(name)(object, a, b); \
-		if (result == 0 || result == EOWNERDEAD) \
+		if (!hr_is_idle() && (result == 0 || result == EOWNERDEAD)) \
 			hr_sync(hr_thread(), VIA(kind, #name), object, 0); \
 		return result; \
 	}

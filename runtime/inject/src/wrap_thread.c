@@ -25,6 +25,12 @@ static void *start_thread(void *context)
 {
 	struct hr_context *cx = context;
 	hr_begin_thread(cx);
+	/* Code that is hot in other threads is new to this one. */
+	if (hr_has_budget() && hr_has_credit()) {
+		hr_enter(cx);
+		hr_go_traced(cx, hr_burst_length(), __builtin_ia32_rdtsc(), NULL);
+		hr_leave(cx);
+	}
 	if (cx->has_start_mask)
 		sys(rt_sigprocmask, SIG_SETMASK, &cx->start_mask, 0, 8);
 	return hr_ends_by_itself() ? cx->start(cx->start_arg) : run_and_end(cx);
@@ -48,10 +54,23 @@ static bool has_own_mask(const pthread_attr_t *attr)
 	return attr && REAL(pthread_attr_getsigmask_np) && REAL(pthread_attr_getsigmask_np)(attr, &mask) == 0;
 }
 
+/* Until there is a second thread, no code need be traced for being cold. */
+static void arm_spots(struct hr_context *cx)
+{
+	if (!hr_has_budget() || hr_arms_spots || hr_stopped || hr_process->has_threads)
+		return;
+	hr_arms_spots = true;
+	hr_scan_modules(cx);
+	hr_enter(cx);
+	hr_admit(HR_NEW);
+	hr_leave(cx);
+}
+
 static bool prepare(struct creation *creation, const struct hr_via *via, const pthread_attr_t *attr, void *start, void *arg)
 {
 	struct hr_context *cx = creation->parent;
 	bool detached = starts_detached(attr), own_mask = has_own_mask(attr);
+	arm_spots(cx);
 	hr_enter(cx);
 	struct hr_context *child = creation->child = hr_take_context();
 	if (child) {
@@ -164,6 +183,7 @@ static void before_library_thread(void)
 	struct hr_context *cx = hr_thread();
 	if (!cx)
 		return;
+	arm_spots(cx);
 	hr_enter(cx);
 	hr_expect_threads();
 	hr_leave(cx);

@@ -1,0 +1,97 @@
+/* A spot is a block of quiet code that has accesses. While it is cold, a jump to its
+ * traced twin lies over its first bytes. Once it is hot they are put back, and it costs nothing. */
+#include "runtime.h"
+
+#include <sys/mman.h>
+
+#define JUMP_SIZE 5
+#define HOT 8
+#define ARMED_NO_MORE UINT8_MAX
+/* Cold code is followed for so many checks, and for half as many each time that it runs again soon. */
+#define FIRST_CHECKS 128
+#define TIME_SHIFT 20
+#define RARE_AFTER (HR_MICROSECONDS(20000) >> TIME_SHIFT)
+
+struct hr_spot {
+	int32_t place;            /* from this structure. The five bytes lie within one aligned word */
+	uint8_t other[JUMP_SIZE]; /* whichever of the jump and the code is not there */
+	uint8_t runs;
+	uint16_t ran_at;
+};
+_Static_assert(sizeof(struct hr_spot) == 12, "the rewriter must agree");
+
+bool hr_arms_spots;
+
+static uint64_t place_of(const struct hr_spot *spot) { return (uint64_t)spot + spot->place; }
+
+/* One aligned store, which a processor that is running the code sees whole or not at all. */
+static void swap(struct hr_spot *spot)
+{
+	uint64_t *word = (uint64_t *)(place_of(spot) & -8), shift = 8 * (place_of(spot) & 7), other = 0, before = *word >> shift;
+	__builtin_memcpy(&other, spot->other, JUMP_SIZE);
+	__atomic_store_n(word, *word ^ ((before ^ other) & ((1ull << 8 * JUMP_SIZE) - 1)) << shift, __ATOMIC_RELAXED);
+	__builtin_memcpy(spot->other, &before, JUMP_SIZE);
+}
+
+/* The caller holds module_lock. */
+static bool swap_all(struct hr_spot *first, struct hr_spot *last)
+{
+	uint64_t start = place_of(first) & -HR_PAGE, size = place_of(last) + JUMP_SIZE - start;
+	if (sys(mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC) < 0)
+		return false;
+	if (last > first)
+		sys(madvise, start, size, MADV_POPULATE_WRITE);
+	for (struct hr_spot *spot = first; spot <= last; spot++)
+		swap(spot);
+	sys(mprotect, start, size, PROT_READ | PROT_EXEC);
+	return true;
+}
+
+/* No other thread may be in the module's code, as it could be between two instructions that a jump covers. */
+void hr_arm_spots(struct hr_traced_module *module)
+{
+	static bool has_complained;
+	struct hr_spot *spots = (struct hr_spot *)((char *)module + module->spots);
+	if (!hr_arms_spots || module->is_armed || !module->spot_count)
+		return;
+	module->is_armed = true;
+	if (!swap_all(spots, spots + module->spot_count - 1) && !has_complained) {
+		has_complained = true;
+		hr_say("cold code is traced only in bursts, since this process may not change its own code", "", "");
+	}
+}
+
+static void disarm(struct hr_context *cx, struct hr_spot *spot, uint64_t since)
+{
+	hr_acquire(&hr_process->module_lock);
+	if (spot->runs != ARMED_NO_MORE && swap_all(spot, spot))
+		__atomic_add_fetch(&hr_process->budget.measures[HR_HOT_SPOTS], 1, __ATOMIC_RELAXED);
+	__atomic_store_n(&spot->runs, ARMED_NO_MORE, __ATOMIC_RELAXED);
+	hr_release(&hr_process->module_lock);
+	uint64_t time = __builtin_ia32_rdtsc() - since;
+	cx->pace.owed += time < HR_MICROSECONDS(50) ? time : HR_MICROSECONDS(50);
+}
+
+/* A spot's jump has been taken. It cools between runs, but hardly while there is no credit. */
+void hr_probe_spot(const struct hr_probe *probe, uint64_t *frame)
+{
+	struct hr_context *cx = hr_current();
+	struct hr_spot *spot = (struct hr_spot *)((char *)(probe + 1) + probe->place);
+	uint64_t now = __builtin_ia32_rdtsc();
+	hr_enter(cx);
+	hr_go_quiet(cx);
+	uint8_t before = __atomic_load_n(&spot->runs, __ATOMIC_RELAXED);
+	uint16_t pause = (uint16_t)(now >> TIME_SHIFT) - spot->ran_at;
+	enum hr_heat heat = !before ? HR_NEW : pause > RARE_AFTER && pause < UINT16_MAX ? HR_RARE : HR_WARM;
+	uint8_t runs = 1 + (heat != HR_WARM ? 0 : pause > 1 && hr_has_credit() ? before / 2 : before);
+	spot->ran_at = (uint16_t)(now >> TIME_SHIFT);
+	if (before == HOT && heat == HR_WARM) {
+		disarm(cx, spot, now);
+	} else if (before != ARMED_NO_MORE) {
+		__atomic_compare_exchange_n(&spot->runs, &before, runs, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+		if (hr_process->has_threads && !hr_is_muted_but_for_quiet(cx))
+			hr_admit(heat);
+		hr_go_traced(cx, FIRST_CHECKS >> runs, now, frame);
+	}
+	hr_leave(cx);
+}
