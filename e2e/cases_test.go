@@ -116,11 +116,13 @@ func (p *program) testTraced(t *testing.T, backend string, prepare way, original
 			sh := newShell(t).recordingBy(backend)
 			for run := 0; run < *runs && !t.Failed(); run++ {
 				traced, found := trace(sh, s.args()...)
-				if backend != "soft" && !strings.HasPrefix(backend, "emulate") && !collect.HasPTWrite() {
+				if backend == "ptwrite" && !collect.HasPTWrite() {
 					traced.stderr = fallbackNotice.ReplaceAllString(traced.stderr, "")
 				}
 				wantSame(t, traced, originals[s])
-				p.wantCoverage(t, found)
+				if !sh.samples() {
+					p.wantCoverage(t, found)
+				}
 				p.wantRaces(sh, s, found)
 			}
 		})

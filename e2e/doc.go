@@ -37,6 +37,7 @@
 //
 //	go test ./e2e -full        every build, both ways
 //	go test ./e2e -backend emulate   with PTWRITE, emulated
+//	go test ./e2e -backend budget=1% sampled: races may be missed, but none may be false
 //	go test ./e2e -runs 100    each run repeated
 //	go test ./e2e -builds RE   only the builds whose names match, under `hardrace run`
 //	go test ./e2e -streak 5000 the smallest race, in so many runs

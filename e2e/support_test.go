@@ -25,7 +25,7 @@ import (
 var (
 	full     = flag.Bool("full", false, "run each case in every build, both ways")
 	only     = flag.String("builds", "", "run each case under hardrace run, in just the builds that this `pattern` matches whole")
-	backend  = flag.String("backend", "soft", "how the cases record: soft, ptwrite, or emulate")
+	backend  = flag.String("backend", "soft", "how the cases record: soft, ptwrite, emulate, or budget=PCT")
 	runs     = flag.Int("runs", 1, "repeat each traced run this many `times`")
 	streak   = flag.Int("streak", 50, "how many `runs` in a row must report the smallest race")
 	prebuilt = flag.String("hardrace", "", "test the command at this absolute `path` instead of building it")
@@ -121,7 +121,12 @@ func (s shell) recordingBy(backend string) shell {
 	return s
 }
 
+func (s shell) samples() bool { return strings.HasPrefix(s.backend, "budget=") }
+
 func (s shell) backendFlags() []string {
+	if s.samples() {
+		return []string{"--" + s.backend}
+	}
 	if s.backend == "" || s.backend == "soft" {
 		return nil
 	}

@@ -61,6 +61,9 @@ func (p *program) wantRaces(sh shell, s scenario, found report.Report) {
 			continue
 		}
 		delete(missing, lines)
+		if sh.samples() {
+			continue // stacks may be short, and allocations unseen
+		}
 		v.wantAccess(name, "first", first)
 		v.wantAccess(name, "second", second)
 		v.wantMemory(name, race.Memory)
@@ -69,7 +72,11 @@ func (p *program) wantRaces(sh shell, s scenario, found report.Report) {
 		return
 	}
 	for lines, name := range missing {
-		sh.Errorf("missed the race %q between lines %d and %d", name, lines[0], lines[1])
+		complain := sh.Errorf
+		if sh.samples() {
+			complain = sh.Logf
+		}
+		complain("missed the race %q between lines %d and %d", name, lines[0], lines[1])
 	}
 }
 

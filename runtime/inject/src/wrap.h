@@ -22,6 +22,7 @@ typedef const char *text;
 	{ \
 		static const struct hr_via reads = {HR_READ, 0, #name}, writes = {HR_WRITE, 0, #name}; \
 		struct hr_context *cx = hr_recording(); \
+		__attribute__((unused)) bool began_unrecorded = !cx; \
 		before; \
 		long result = REAL(name)(a, b, c, d, e, f); \
 		cx = hr_recording(); \
@@ -31,6 +32,8 @@ typedef const char *text;
 	}
 /* OBSERVES looks only after the call, so that a bad pointer faults there and not here. */
 #define OBSERVES(name, A, B, C, after) PASSES(name, A, B, C, , if (cx) { after; })
+/* Recording may have begun while the call was blocked. */
+#define CATCH_UP(ends, fd) (ends = began_unrecorded ? hr_ends_of(cx, fd) : ends)
 #define READ(addr, size) hr_touch(cx, &reads, (const void *)(addr), size)
 #define WRITE(addr, size) hr_touch(cx, &writes, (const void *)(addr), size)
 

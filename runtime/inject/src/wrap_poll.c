@@ -101,9 +101,10 @@ static void woken(struct hr_context *cx, hr_channel epoll, const struct epoll_ev
 }
 
 #define WAITS_FOR_EVENTS(name) \
-	PASSES(name, int, struct epoll_event *, long, hr_channel epoll = hr_use(cx, &reads, a).in, if (cx && (int)result > 0) { \
+	PASSES(name, int, struct epoll_event *, long, struct hr_ends ends = hr_use(cx, &reads, a), if (cx && (int)result > 0) { \
+		CATCH_UP(ends, a); \
 		for (int i = 0; i < (int)result; i++) \
-			woken(cx, epoll, &b[i]); \
+			woken(cx, ends.in, &b[i]); \
 		WRITE(b, (size_t)(int)result * sizeof *b); \
 	})
 

@@ -173,7 +173,7 @@ static void before_printing(struct print_call *call, const uint64_t *stack)
 	struct arguments arguments = {8 * after_format, VECTORS_START, stack, call->words};
 	if (printer->takes_list)
 		arguments = *(const struct arguments *)call->words[after_format];
-	bool is_understood = follow_format(cx, printer, (text)call->words[printer->format_at], &arguments);
+	bool is_understood = hr_records_accesses(cx) && follow_format(cx, printer, (text)call->words[printer->format_at], &arguments);
 	if (printer->output == STREAM)
 		hr_send_uncounted(cx, hr_stream_ends(cx, (void *)call->words[0]).out);
 	else if (printer->output == DESCRIPTOR)

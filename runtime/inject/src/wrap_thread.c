@@ -66,7 +66,8 @@ static void arm_spots(struct hr_context *cx)
 	hr_leave(cx);
 }
 
-static bool prepare(struct creation *creation, const struct hr_via *via, const pthread_attr_t *attr, void *start, void *arg)
+/* frame is the wrapper's, from which quiet code's stack is found. */
+static bool prepare(struct creation *creation, const struct hr_via *via, const pthread_attr_t *attr, void *start, void *arg, uint64_t *frame)
 {
 	struct hr_context *cx = creation->parent;
 	bool detached = starts_detached(attr), own_mask = has_own_mask(attr);
@@ -81,7 +82,11 @@ static bool prepare(struct creation *creation, const struct hr_via *via, const p
 		child->muted.inside = cx->muted.inside != 0;
 		if (!cx->muted.inside) {
 			hr_expect_threads();
+			if (hr_is_quiet() && hr_window.is_open)
+				hr_rebuild_stack(cx, frame);
 			hr_record_sync(cx, via, child->number, detached);
+			if (hr_is_quiet())
+				hr_go_quiet(cx);
 		}
 	}
 	hr_leave(cx);
@@ -114,7 +119,7 @@ WRAP(int, pthread_create, pthread_t *handle, const pthread_attr_t *attr, void *(
 	struct creation creation = {.parent = hr_thread()};
 	if (!creation.parent)
 		return REAL(pthread_create)(handle, attr, start, arg);
-	if (!prepare(&creation, VIA(SPAWN, "pthread_create"), attr, (void *)start, arg))
+	if (!prepare(&creation, VIA(SPAWN, "pthread_create"), attr, (void *)start, arg, __builtin_frame_address(0)))
 		return EAGAIN;
 	return conclude(&creation, REAL(pthread_create)(handle, attr, start_thread, creation.child), handle);
 }
@@ -124,7 +129,7 @@ WRAP(int, thrd_create, thrd_t *handle, void *(*start)(void *), void *arg)
 	struct creation creation = {.parent = hr_thread()};
 	if (!creation.parent)
 		return REAL(thrd_create)(handle, start, arg);
-	if (!prepare(&creation, VIA(SPAWN, "thrd_create"), NULL, (void *)start, arg))
+	if (!prepare(&creation, VIA(SPAWN, "thrd_create"), NULL, (void *)start, arg, __builtin_frame_address(0)))
 		return thrd_nomem;
 	return conclude(&creation, REAL(thrd_create)(handle, start_thread, creation.child), handle);
 }

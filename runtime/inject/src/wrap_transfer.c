@@ -100,7 +100,7 @@ PASSES(sendmmsg, int, struct mmsghdr *, unsigned,
 static size_t consumed(long flags, long result) { return flags & (MSG_PEEK | MSG_OOB | MSG_ERRQUEUE) ? 0 : (size_t)result; }
 
 #define RECEIVES(name, B, C, succeeded, bytes, filled) \
-	PASSES(name, int, B, C, struct hr_ends ends = hr_use(cx, &reads, a), if (cx && succeeded) { hr_receive_bytes(cx, ends.in, a, bytes); filled; })
+	PASSES(name, int, B, C, struct hr_ends ends = hr_use(cx, &reads, a), if (cx && succeeded) { CATCH_UP(ends, a); hr_receive_bytes(cx, ends.in, a, bytes); filled; })
 
 static void receive_signals(struct hr_context *cx, struct hr_ends ends, const struct signalfd_siginfo *signals, size_t size)
 {
