@@ -52,6 +52,17 @@ func (e *emitter) isSpot(b int32) bool {
 	return last.Flow != x86.Next && last.Flow != x86.Return && e.module.isWrapped(e.module.program.Callee(last))
 }
 
+// plainMoves says whether a block has loads or stores that quiet code does not record, and that might synchronise.
+func (e *emitter) plainMoves(b int32) (kind touchKind) {
+	for i := e.f.Blocks[b].First; i < e.f.Blocks[b].Limit; i++ {
+		inst, rule := &e.f.Insts[i], e.plan.Rules[i]
+		if t := touchOf(inst); (rule == vsa.Traced || rule == vsa.Grouped) && !e.plan.Ordered[i] && vsa.IsPlain(inst) && t.size <= atomicWord && t.kind != update {
+			kind |= t.kind
+		}
+	}
+	return kind
+}
+
 // findTicks chooses the loops that count their turns: in each nest the outermost,
 // unless it is so small that counting would show.
 func (e *emitter) findTicks() {
@@ -151,7 +162,7 @@ func (e *emitter) beginTracedBlock(b int32) {
 		e.overRedZone(func() {
 			e.UnaryMem(x86.CallThru, 4, context(e.layout.Spot))
 			e.noteCall(nil)
-			e.DataNop(0)
+			e.DataNop(touch{kind: e.plainMoves(b)}.tag())
 			e.link(toSpot, spot)
 		})
 		e.jump(body)

@@ -20,6 +20,7 @@
 enum unseen { STORES, LOADS };
 static struct {
 	uint32_t releases;
+	bool has_begun; /* some hot code has such moves */
 } __attribute__((aligned(64))) unseen[2];
 
 static void release_unseen(struct hr_context *cx, enum unseen moves)
@@ -31,10 +32,20 @@ static void release_unseen(struct hr_context *cx, enum unseen moves)
 
 static void acquire_unseen(struct hr_context *cx, enum unseen moves)
 {
+	if (hr_arms_spots && !__atomic_load_n(&unseen[moves].has_begun, __ATOMIC_ACQUIRE))
+		return;
 	uint32_t releases = __atomic_load_n(&unseen[moves].releases, __ATOMIC_ACQUIRE);
 	if (releases != cx->pace.heard[moves])
 		hr_record_event(cx, VIA(ACQUIRE, ""), (uint64_t)&unseen[moves], 0);
 	cx->pace.heard[moves] = releases;
+}
+
+void hr_expect_unseen(enum hr_kind kind)
+{
+	if (kind & HR_WRITE && !unseen[STORES].has_begun)
+		unseen[STORES].has_begun = true;
+	if (kind & HR_READ && !unseen[LOADS].has_begun)
+		unseen[LOADS].has_begun = true;
 }
 
 void hr_release_to_unseen_loads(struct hr_context *cx) { release_unseen(cx, LOADS); }

@@ -57,11 +57,13 @@ void hr_arm_spots(struct hr_traced_module *module)
 	module->is_armed = true;
 	if (!swap_all(spots, spots + module->spot_count - 1) && !has_complained) {
 		has_complained = true;
+		hr_expect_unseen(HR_UPDATE);
 		hr_say("cold code is traced only in bursts, since this process may not change its own code", "", "");
 	}
 }
 
-static void disarm(struct hr_context *cx, struct hr_spot *spot, uint64_t since)
+/* Returns the time up to which it has charged. */
+static uint64_t disarm(struct hr_context *cx, struct hr_spot *spot, uint64_t since)
 {
 	hr_acquire(&hr_process->module_lock);
 	if (spot->runs != ARMED_NO_MORE && swap_all(spot, spot))
@@ -70,9 +72,11 @@ static void disarm(struct hr_context *cx, struct hr_spot *spot, uint64_t since)
 	hr_release(&hr_process->module_lock);
 	uint64_t time = __builtin_ia32_rdtsc() - since;
 	cx->pace.owed += time < HR_MICROSECONDS(50) ? time : HR_MICROSECONDS(50);
+	return since + time;
 }
 
-/* A spot's jump has been taken. It cools between runs, but hardly while there is no credit. */
+/* A spot's jump has been taken. It cools between runs, but hardly while there is no credit.
+ * The probe's kind says what plain moves the spot has. */
 void hr_probe_spot(const struct hr_probe *probe, uint64_t *frame)
 {
 	struct hr_context *cx = hr_current();
@@ -85,13 +89,15 @@ void hr_probe_spot(const struct hr_probe *probe, uint64_t *frame)
 	enum hr_heat heat = !before ? HR_NEW : pause > RARE_AFTER && pause < UINT16_MAX ? HR_RARE : HR_WARM;
 	uint8_t runs = 1 + (heat != HR_WARM ? 0 : pause > 1 && hr_has_credit() ? before / 2 : before);
 	spot->ran_at = (uint16_t)(now >> TIME_SHIFT);
-	if (before == HOT && heat == HR_WARM) {
-		disarm(cx, spot, now);
-	} else if (before != ARMED_NO_MORE) {
+	if (before >= HOT && (heat == HR_WARM || before == ARMED_NO_MORE)) {
+		hr_expect_unseen(probe->kind);
+		now = disarm(cx, spot, now);
+		runs = HOT;
+	} else {
 		__atomic_compare_exchange_n(&spot->runs, &before, runs, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 		if (hr_process->has_threads && !hr_is_muted_but_for_quiet(cx))
 			hr_admit(heat);
-		hr_go_traced(cx, FIRST_CHECKS >> runs, now, frame);
 	}
+	hr_go_traced(cx, FIRST_CHECKS >> runs, now, frame);
 	hr_leave(cx);
 }

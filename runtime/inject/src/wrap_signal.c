@@ -85,8 +85,10 @@ static void deliver(int signal, siginfo_t *info, void *context)
 	barrier();
 	cx = hr_current();
 	/* The handler may have been traced while what it interrupted is quiet. */
-	if (hr_has_budget() && !busy)
+	if (hr_has_budget() && !busy) {
+		hr_expect_unseen(HR_UPDATE);
 		hr_probe_leave();
+	}
 	cx->scratch = scratch;
 	hr_ending(cx)->in_loop = in_loop;
 	hr_ending(cx)->loops_left -= in_loop && hr_ending(cx)->loops_left;
