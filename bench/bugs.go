@@ -15,6 +15,8 @@ const raceMark = "/* RACE */"
 // if none is named. They are built and run as Workloads are.
 func Bugs(names ...string) ([]Workload, error) { return embedded("bugs", bugsGroup, names) }
 
+func (w Workload) isBug() bool { return w.source != "" && w.Group == bugsGroup }
+
 // Judge says whether a report on one of Bugs has the planted race, and describes
 // every other race in it. Those are false, since the program has no other.
 func (w Workload) Judge(found report.Report) (isFound bool, falseRaces []string) {

@@ -46,9 +46,10 @@ func embedded(dir, group string, names []string) ([]Workload, error) {
 	return Choose(all, names)
 }
 
-// BuiltIn returns the default suite: Workloads, and four of the system's programs.
+// BuiltIn returns the default suite: Workloads, four of the system's programs, and Bugs.
 func BuiltIn() ([]Workload, error) {
 	all, err := Workloads()
+	bugs, bugsErr := Bugs()
 	installed := func(command string, prose int) Workload {
 		words := strings.Fields(command)
 		return Workload{Name: words[0], Group: builtInGroup, Command: words, prose: prose}
@@ -56,11 +57,12 @@ func BuiltIn() ([]Workload, error) {
 	// Port -1 lets the kernel choose. The user is ignored unless we are root.
 	memcached := installed("memcached -l 127.0.0.1 -p -1 -U 0 -u root -t {threads}", 0)
 	memcached.isMemcached = true
-	return append(all,
+	all = append(all,
 		installed("pigz -n -c -p {threads}", 16<<20),
 		installed("pbzip2 -c -b1 -p{threads}", 12<<20),
 		installed("xz -c -1 --block-size=256KiB -T {threads}", 12<<20),
-		memcached), err
+		memcached)
+	return append(all, bugs...), cmp.Or(err, bugsErr)
 }
 
 // compiler finds the program that builds the workload.

@@ -16,6 +16,8 @@ import (
 type Config struct {
 	Hardrace string // the tool's path
 	Variants []Variant
+	// Budgets is what the variant Budget stands for.
+	Budgets []Variant
 	Size
 	Rounds int
 	// Slow variants run at SlowScale. They and the runs with Scaling's numbers of
@@ -37,14 +39,28 @@ type Config struct {
 // Measure measures each workload in turn. Trouble with one is part of the result. It
 // leaves no process or file behind, even if ctx ends.
 func (c Config) Measure(ctx context.Context, workloads []Workload) (*Result, error) {
+	if len(c.finders()) == 0 {
+		if workloads = slices.DeleteFunc(slices.Clone(workloads), Workload.isBug); len(workloads) == 0 {
+			return nil, errors.New("programs with a planted race are run only in the variants pruned and budget")
+		}
+	}
 	if err := findAny(workloads); err != nil {
 		return nil, err
 	}
 	start := time.Now()
-	result := &Result{Version: Version, Host: describeHost()}
+	result := &Result{Version: Version, Host: describeHost(), Workloads: []Measured{}}
 	for i, workload := range workloads {
 		c.Progress(fmt.Sprintf("measuring %s (%d of %d)", workload.Name, i+1, len(workloads)))
-		measured, err := c.measure(ctx, workload)
+		measured := Measured{Name: workload.Name, Group: workload.Group, Command: workload.Command, Scaling: []Series{}}
+		measured.Main.Cells, measured.Slow.Cells, measured.Points.Rules = []Cell{}, []Cell{}, []RuleCount{}
+		var tallies []Tally
+		err := c.withSubject(ctx, workload, func(s *subject) (err error) {
+			if workload.isBug() {
+				tallies, err = s.hunt(ctx)
+				return err
+			}
+			return s.measure(ctx, &measured)
+		})
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
@@ -55,7 +71,11 @@ func (c Config) Measure(ctx context.Context, workloads []Workload) (*Result, err
 			measured.Missing = err.Error()
 			c.Progress(workload.Name + ": " + measured.Missing)
 		}
-		result.Workloads = append(result.Workloads, measured)
+		if workload.isBug() {
+			result.Bugs = append(result.Bugs, Bug{workload.Name, c.Size, measured.Missing, tallies})
+		} else {
+			result.Workloads = append(result.Workloads, measured)
+		}
 	}
 	result.Seconds = time.Since(start).Seconds()
 	result.Summarise()
@@ -72,28 +92,41 @@ func findAny(workloads []Workload) (err error) {
 	return fmt.Errorf("%s: %w", workloads[0].Name, err)
 }
 
-func (c Config) measure(ctx context.Context, workload Workload) (m Measured, err error) {
-	m = Measured{Name: workload.Name, Group: workload.Group, Command: workload.Command, Scaling: []Series{}}
-	m.Main.Cells, m.Slow.Cells, m.Points.Rules = []Cell{}, []Cell{}, []RuleCount{}
+// withSubject gives use a workload that is ready to run natively, and cleans up after it.
+func (c Config) withSubject(ctx context.Context, workload Workload, use func(*subject) error) (err error) {
 	s := &subject{config: c, Workload: workload, prepared: map[Variant]*prepared{}}
 	temporary, err := filepath.Abs(os.TempDir())
 	if err != nil {
-		return m, err
+		return err
 	}
 	if s.scratch, err = os.MkdirTemp(temporary, "hardrace-bench-"); err != nil {
-		return m, err
+		return err
 	}
 	defer func() {
 		killAll(startedIn(s.scratch))
 		err = errors.Join(err, os.RemoveAll(s.scratch))
 	}()
 	if err := s.prepareNative(ctx); err != nil {
-		return m, err
+		return err
 	}
+	return use(s)
+}
 
-	slow, main := split(c.Variants, c.Slow...)
+func (s *subject) measure(ctx context.Context, m *Measured) (err error) {
+	c := s.config
+	_, others := split(c.Variants, Budget)
+	// Budgets come first and keep to themselves: what heavier variants leave behind would drown a hundredth.
+	if budgets := c.budgets(); len(budgets) > 0 {
+		s.isUnwatched = true
+		m.Budgets, m.ExitStatus, err = s.series(ctx, c.Size, c.Rounds, budgets)
+		s.isUnwatched = false
+		if err != nil || len(others) == 0 {
+			return err
+		}
+	}
+	slow, main := split(others, c.Slow...)
 	if m.Main, m.ExitStatus, err = s.series(ctx, c.Size, c.Rounds, main); err != nil {
-		return m, err
+		return err
 	}
 	// Other series are extras: if one fails, its native cell says why.
 	if len(slow) > 0 {
@@ -110,7 +143,7 @@ func (c Config) measure(ctx context.Context, workload Workload) (m Measured, err
 	if slices.Contains(c.Variants, Pruned) {
 		m.Points = s.countPoints(ctx)
 	}
-	return m, nil
+	return nil
 }
 
 // split sorts variants other than Native by whether they are wanted.
@@ -127,9 +160,8 @@ func split(variants []Variant, wanted ...Variant) (in, out []Variant) {
 	return in, out
 }
 
-// series times variants against native. They take turns, and each round starts with
-// another, so that a change in the machine's load falls on all alike. It fails only if
-// the native program does.
+// series times variants against native. They take turns, so that a change in the
+// machine's load falls on all alike. It fails only if the native program does.
 func (s *subject) series(ctx context.Context, size Size, rounds int, variants []Variant) (series Series, status int, err error) {
 	series.Size = s.fit(size)
 	for _, variant := range append([]Variant{Native}, variants...) {
@@ -150,7 +182,7 @@ func (s *subject) series(ctx context.Context, size Size, rounds int, variants []
 	}
 	for round := range rounds {
 		for turn := range series.Cells {
-			i := (round + turn) % len(series.Cells)
+			i := whoseTurn(round, turn, len(series.Cells))
 			cell := &series.Cells[i]
 			if cell.Missing != "" || cell.Problem != "" {
 				continue
@@ -169,6 +201,15 @@ func (s *subject) series(ctx context.Context, size Size, rounds int, variants []
 		}
 	}
 	return series, first.status, nil
+}
+
+// whoseTurn runs every second round backwards, so that each of any two variants is as often
+// before the other as after it. Each pair of rounds starts with another.
+func whoseTurn(round, turn, variants int) int {
+	if round%2 == 1 {
+		turn = variants - 1 - turn
+	}
+	return (round/2 + turn) % variants
 }
 
 // judge keeps the worst that was seen.

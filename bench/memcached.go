@@ -30,23 +30,26 @@ type memcachedLoad struct {
 	batches  int
 }
 
-func (l memcachedLoad) run(ctx context.Context, server *os.Process, output io.Writer) error {
+func (l memcachedLoad) run(ctx context.Context, server *os.Process, output io.Writer) (throughput float64, err error) {
 	address, err := l.awaitAddress(ctx)
 	if err != nil {
-		return err
+		return 0, err
 	}
+	start := time.Now()
 	var clients errgroup.Group
 	for id := range connections {
 		clients.Go(func() error { return l.converse(address, id) })
 	}
 	if err := clients.Wait(); err != nil {
-		return fmt.Errorf("talk to memcached: %w", err)
+		return 0, fmt.Errorf("talk to memcached: %w", err)
 	}
-	if _, err := fmt.Fprintln(output, connections*l.batches*batchLength, "values came back as they were set"); err != nil {
-		return err
+	values := connections * l.batches * batchLength
+	throughput = float64(2*values) / time.Since(start).Seconds() // a set and a get for each
+	if _, err := fmt.Fprintln(output, values, "values came back as they were set"); err != nil {
+		return 0, err
 	}
 	if err := server.Signal(syscall.SIGTERM); err != nil {
-		return err
+		return 0, err
 	}
 	// It notices the signal only at its next event, which might be a second away.
 	for ctx.Err() == nil {
@@ -57,7 +60,7 @@ func (l memcachedLoad) run(ctx context.Context, server *os.Process, output io.Wr
 		_ = connection.Close()
 		time.Sleep(5 * pollInterval)
 	}
-	return nil
+	return throughput, nil
 }
 
 func (l memcachedLoad) awaitAddress(ctx context.Context) (string, error) {

@@ -48,7 +48,7 @@ func (s *subject) runOnce(ctx context.Context, cell *Cell, size Size) (Sample, b
 	}
 	switch {
 	case cell.Variant == Native:
-		if s.Group == builtInGroup && end.status != 0 {
+		if (s.Group == builtInGroup || s.isBug()) && end.status != 0 {
 			err = end.failure()
 		}
 	case cell.Variant == Run:
@@ -101,14 +101,14 @@ func (s *subject) takeReport(cell *Cell, end ending) (status int, err error) {
 	if readJSON(s.file(reportFile), &found) != nil {
 		return 0, end.failure()
 	}
-	cell.Races = max(cell.Races, len(found.Races))
+	s.lastReport, cell.Races = found, max(cell.Races, len(found.Races))
 	for _, loss := range found.Losses {
 		cell.Losses = append(cell.Losses, loss.Reason)
 	}
 	switch {
 	case len(cell.Losses) > 0:
 		return 0, errors.New("part of the trace was lost: " + strings.Join(cell.Losses, "; "))
-	case cell.Races > 0 && s.source != "":
+	case cell.Races > 0 && s.source != "" && !s.isBug():
 		return 0, errors.New("it reported a race in a workload that has none")
 	case found.ExitStatus != nil:
 		status = *found.ExitStatus

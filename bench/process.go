@@ -35,9 +35,11 @@ type process struct {
 	scratch string
 	stdin   *os.File
 	limit   time.Duration // 0 for none
+	// isUnwatched leaves its memory to the kernel's own figure.
+	isUnwatched bool
 	// client, if not nil, works beside the process, and has to make it end. What it
-	// writes counts as the process's output.
-	client func(ctx context.Context, server *os.Process, output io.Writer) error
+	// writes counts as the process's output. It returns the requests that were served in a second.
+	client func(ctx context.Context, server *os.Process, output io.Writer) (float64, error)
 }
 
 // ending is how a process went.
@@ -79,11 +81,16 @@ func (p process) run(ctx context.Context) (ending, error) {
 	}
 	alive, ended := context.WithCancel(ctx)
 	peak, served := make(chan uint64), make(chan error, 1)
-	go func() { peak <- watchMemory(alive, command.Process.Pid) }()
+	if p.isUnwatched {
+		close(peak)
+	} else {
+		go func() { peak <- watchMemory(alive, command.Process.Pid) }()
+	}
+	var throughput float64
 	go func() {
 		var err error
 		if p.client != nil {
-			if err = p.client(alive, command.Process, stdout); err != nil {
+			if throughput, err = p.client(alive, command.Process, stdout); err != nil {
 				_ = command.Process.Kill()
 			}
 		}
@@ -97,6 +104,7 @@ func (p process) run(ctx context.Context) (ending, error) {
 	if err := <-served; err != nil && ctx.Err() == nil {
 		return ending{}, fmt.Errorf("%w%s", err, end.lastWords())
 	}
+	end.Throughput = throughput
 	state := command.ProcessState
 	if ctx.Err() != nil || state == nil {
 		return ending{}, cmp.Or(context.Cause(ctx), err)

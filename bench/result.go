@@ -18,12 +18,16 @@ const (
 
 // Result is all that one command measured. Whatever Summarise fills in follows from the rest.
 type Result struct {
-	Version   int        `json:"version"`
-	Hardrace  string     `json:"hardrace"`
-	Host      string     `json:"host"`
-	Seconds   float64    `json:"seconds"` // that measuring took
-	Workloads []Measured `json:"workloads"`
-	Means     []Mean     `json:"means"`
+	Version     int          `json:"version"`
+	Hardrace    string       `json:"hardrace"`
+	Host        string       `json:"host"`
+	Seconds     float64      `json:"seconds"` // that measuring took
+	Workloads   []Measured   `json:"workloads"`
+	Means       []Mean       `json:"means"`
+	BudgetMeans []BudgetMean `json:"budget_means,omitempty"`
+	// Detection adds up the tallies of Bugs.
+	Bugs      []Bug   `json:"bugs,omitempty"`
+	Detection []Tally `json:"detection,omitempty"`
 }
 
 // Measured is what is known of one workload.
@@ -34,10 +38,11 @@ type Measured struct {
 	// Missing says why it could not be measured at all.
 	Missing    string `json:"missing,omitempty"`
 	ExitStatus int    `json:"exit_status"`
-	// Main has most variants. Slow has the slow ones, and Scaling other numbers of threads.
+	// Main has most variants. Slow has the slow ones, Scaling other numbers of threads, and Budgets each budget.
 	Main    Series   `json:"main"`
 	Slow    Series   `json:"slow"`
 	Scaling []Series `json:"scaling"`
+	Budgets Series   `json:"budgets,omitzero"`
 	Points  Points   `json:"points"`
 }
 
@@ -66,10 +71,13 @@ type Cell struct {
 	DetectSeconds     float64 `json:"detect_seconds,omitempty"`
 
 	// Summarise fills these in if the runs count.
-	Seconds    *Estimate `json:"seconds,omitempty"`
-	Memory     *Estimate `json:"memory_bytes,omitempty"`
-	OverNative *Ratio    `json:"over_native,omitempty"`
-	RunOver    *Ratio    `json:"run_over,omitempty"` // for a peer, Run's time over its own
+	Seconds              *Estimate `json:"seconds,omitempty"`
+	Memory               *Estimate `json:"memory_bytes,omitempty"`
+	OverNative           *Ratio    `json:"over_native,omitempty"`
+	RunOver              *Ratio    `json:"run_over,omitempty"` // for a peer, Run's time over its own
+	CPUOverNative        *Ratio    `json:"cpu_over_native,omitempty"`
+	Throughput           *Estimate `json:"requests_per_second,omitempty"`
+	ThroughputOverNative *Ratio    `json:"throughput_over_native,omitempty"`
 }
 
 // Sample is one run.
@@ -77,6 +85,8 @@ type Sample struct {
 	Seconds    float64 `json:"seconds"`
 	CPUSeconds float64 `json:"cpu_seconds"`
 	Memory     uint64  `json:"memory_bytes"` // 0 if it ended too soon to be seen
+	// Throughput is what a server's client saw, which leaves out its start and exit.
+	Throughput float64 `json:"requests_per_second,omitempty"`
 }
 
 // Points counts a program's memory accesses by the rule that decides their tracing.
@@ -119,8 +129,10 @@ func (m Measured) Cell(variant Variant) Cell {
 	return m.Slow.Cell(variant)
 }
 
-// AllSeries returns Main, Slow and Scaling.
-func (m Measured) AllSeries() []Series { return append([]Series{m.Main, m.Slow}, m.Scaling...) }
+// AllSeries returns Main, Slow, Budgets and Scaling.
+func (m Measured) AllSeries() []Series {
+	return append([]Series{m.Main, m.Slow, m.Budgets}, m.Scaling...)
+}
 
 func (c Cell) counts() bool { return len(c.Samples) > 0 && c.Problem == "" }
 
@@ -129,16 +141,23 @@ func (s Series) summarise() {
 	for i := range s.Cells {
 		c := &s.Cells[i]
 		c.Seconds, c.Memory, c.OverNative, c.RunOver = nil, nil, nil, nil
+		c.CPUOverNative, c.Throughput, c.ThroughputOverNative = nil, nil, nil
 		if !c.counts() {
 			continue
 		}
-		var seconds, memory []float64
+		var seconds, memory, throughput []float64
 		for _, sample := range c.Samples {
 			seconds, memory = append(seconds, sample.Seconds), append(memory, float64(sample.Memory))
+			throughput = append(throughput, sample.Throughput)
 		}
 		c.Seconds, c.Memory = new(estimate(seconds)), new(estimate(memory))
+		if slices.Min(throughput) > 0 {
+			c.Throughput = new(estimate(throughput))
+		}
 		if c.Variant != Native && native.counts() {
 			c.OverNative = pairedRatio(c.Samples, native.Samples)
+			c.CPUOverNative = pairedRatioOf(c.Samples, native.Samples, func(s Sample) float64 { return s.CPUSeconds })
+			c.ThroughputOverNative = pairedRatioOf(c.Samples, native.Samples, func(s Sample) float64 { return s.Throughput })
 		}
 		if c.Variant.IsPeer() && run.counts() {
 			c.RunOver = pairedRatio(run.Samples, c.Samples)
@@ -166,6 +185,8 @@ func (r *Result) Summarise() {
 			series.summarise()
 		}
 	}
+	r.summariseBudgets()
+	r.summariseDetection()
 	r.Means = []Mean{}
 	for _, group := range r.Groups() {
 		for _, variant := range AllVariants {
@@ -187,7 +208,7 @@ func (r *Result) addMean(group string, variant, over Variant, ratio func(Measure
 	}
 }
 
-// IsSound reports whether all runs of native and of hardrace count. A peer's trouble is its own.
+// IsSound reports whether all runs of native and of hardrace count, and no race is false. A peer's trouble is its own.
 func (r *Result) IsSound() bool {
 	for _, m := range r.Workloads {
 		for _, series := range m.AllSeries() {
@@ -199,7 +220,7 @@ func (r *Result) IsSound() bool {
 			return false
 		}
 	}
-	return true
+	return !slices.ContainsFunc(r.Bugs, func(b Bug) bool { return !b.isSound() })
 }
 
 // ReadResult reads a Result that was saved as JSON.
@@ -222,14 +243,21 @@ func ReadResult(path string) (*Result, error) {
 }
 
 func (r *Result) check() error {
-	if r.Version != Version || len(r.Workloads) == 0 {
+	if r.Version != Version || len(r.Workloads)+len(r.Bugs) == 0 {
 		return fmt.Errorf("it has version %d and %d workloads", r.Version, len(r.Workloads))
 	}
-	isImpossible := func(s Sample) bool { return s.Seconds < 1e-9 || s.Seconds > 1e9 }
+	for _, bug := range r.Bugs {
+		if err := bug.check(); err != nil {
+			return err
+		}
+	}
+	isImpossible := func(s Sample) bool {
+		return s.Seconds < minFigure || max(s.Seconds, s.CPUSeconds, s.Throughput) > maxFigure
+	}
 	for _, m := range r.Workloads {
 		for _, series := range m.AllSeries() {
 			for _, c := range series.Cells {
-				if len(c.Samples) > MaxRounds || slices.ContainsFunc(c.Samples, isImpossible) {
+				if len(c.Samples) > MaxRounds || len(series.Cells) > maxBudgets+1 || slices.ContainsFunc(c.Samples, isImpossible) {
 					return fmt.Errorf("%q has impossible samples", m.Name)
 				}
 			}

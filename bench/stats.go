@@ -5,7 +5,12 @@ import (
 	"slices"
 )
 
-const wantedConfidence = 0.95
+const (
+	wantedConfidence = 0.95
+	wantedDeviations = 1.96 // that confidence, for a normal distribution
+	// A sample's figures lie between these, which keeps every ratio finite.
+	minFigure, maxFigure = 1e-9, 1e9
+)
 
 // Estimate is a median, and an interval that holds the true one with some
 // Confidence. A single sample gives a Confidence of 0.
@@ -44,9 +49,17 @@ func ratioOf(e Estimate) *Ratio { return &Ratio{e, e.Confidence > 0 && e.Low <= 
 
 // pairedRatio divides within each round, which cancels slow changes in the machine's speed.
 func pairedRatio(over, under []Sample) *Ratio {
+	return pairedRatioOf(over, under, func(s Sample) float64 { return s.Seconds })
+}
+
+// pairedRatioOf returns nil if a sample lacks the figure.
+func pairedRatioOf(over, under []Sample, figure func(Sample) float64) *Ratio {
 	var ratios []float64
 	for i := range min(len(over), len(under)) {
-		ratios = append(ratios, over[i].Seconds/under[i].Seconds)
+		if min(figure(over[i]), figure(under[i])) < minFigure {
+			return nil
+		}
+		ratios = append(ratios, figure(over[i])/figure(under[i]))
 	}
 	return ratioOf(estimate(ratios))
 }
@@ -61,4 +74,24 @@ func GeometricMean(ratios []*Ratio) *Ratio {
 		mean.Confidence = min(mean.Confidence, r.Confidence)
 	}
 	return ratioOf(mean)
+}
+
+// independentMean is the geometric mean of ratios that were measured at different times, so
+// that their errors partly cancel: the distances to their bounds add as the sides of a right triangle.
+func independentMean(ratios []*Ratio) *Ratio {
+	var below, above float64
+	for _, r := range ratios {
+		below, above = math.Hypot(below, math.Log(r.Median/r.Low)), math.Hypot(above, math.Log(r.High/r.Median))
+	}
+	mean, n := GeometricMean(ratios).Estimate, float64(len(ratios))
+	mean.Low, mean.High = mean.Median*math.Exp(-below/n), mean.Median*math.Exp(above/n)
+	return ratioOf(mean)
+}
+
+// proportion has Wilson's interval, which stays honest when all trials go the same way.
+func proportion(successes, trials int) Estimate {
+	const z = wantedDeviations
+	share, n := float64(successes)/float64(trials), float64(trials)
+	centre, reach := (share*n+z*z/2)/(n+z*z), z*math.Sqrt(n*share*(1-share)+z*z/4)/(n+z*z)
+	return Estimate{share, max(0, math.Round(1e9*(centre-reach))/1e9), min(1, math.Round(1e9*(centre+reach))/1e9), wantedConfidence}
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"hardrace/internal/report"
 	"hardrace/rewrite/bundle"
 	"hardrace/runtime/collect"
 	"hardrace/runtime/launch"
@@ -27,12 +28,16 @@ type subject struct {
 	prepared map[Variant]*prepared
 	// inputSize is the size for which the file "input" was last written.
 	inputSize Size
+	// isUnwatched gives up peak memory, since looking at it takes time from the program.
+	isUnwatched bool
+	lastReport  report.Report
 }
 
 // prepared is a variant that is ready to run, or the reason why it is not.
 type prepared struct {
 	path             string
 	args             []string // those before the program's own
+	env              []string
 	missing, problem string
 	seconds          float64 // that instrumenting took
 	probes           int
@@ -84,6 +89,10 @@ func (s *subject) prepare(ctx context.Context, variant Variant) *prepared {
 	// Each variant sees the native argv[0], in case the program prints it.
 	ready := &prepared{args: []string{s.program}}
 	s.prepared[variant] = ready
+	if variant.Share() != "" {
+		*ready = s.withBudget(ctx, variant)
+		return ready
+	}
 	var missing, problem error
 	switch variant {
 	case ThreadSanitizer:
@@ -167,6 +176,7 @@ func (s *subject) process(path string, args []string) process {
 // start runs the workload in one of its forms, and waits for it.
 func (s *subject) start(ctx context.Context, form *prepared, size Size) (ending, error) {
 	p := s.process(form.path, slices.Clone(form.args))
+	p.env, p.isUnwatched = append(p.env, form.env...), s.isUnwatched
 	for _, argument := range s.Command[1:] {
 		p.args = append(p.args, size.expand(argument))
 	}

@@ -15,6 +15,7 @@ const (
 	NoPrune         Variant = "no-prune" // as Pruned, with a probe for every access
 	Pruned          Variant = "pruned"   // a deployed binary, writing its trace to files
 	PTWrite         Variant = "ptwrite"  // as Pruned, on Intel PT
+	Budget          Variant = "budget"   // a binary deployed with --budget; it stands for each of Config.Budgets
 	Run             Variant = "run"      // `hardrace run`, with its cache warm
 	ThreadSanitizer Variant = "tsan"
 	Helgrind        Variant = "helgrind"
@@ -22,10 +23,10 @@ const (
 )
 
 // AllVariants has them in the order in which they are shown.
-var AllVariants = []Variant{Native, NoPrune, Pruned, PTWrite, Run, ThreadSanitizer, Helgrind, DRD}
+var AllVariants = []Variant{Native, NoPrune, Pruned, PTWrite, Budget, Run, ThreadSanitizer, Helgrind, DRD}
 
 // deployFlags has instrument's flags for the variants that are deployed binaries.
-var deployFlags = map[Variant][]string{NoPrune: {"--no-prune"}, Pruned: {}, PTWrite: {"--backend", "ptwrite"}}
+var deployFlags = map[Variant][]string{NoPrune: {"--no-prune"}, Pruned: {}, PTWrite: {"--backend", "ptwrite"}, Budget: {"--budget", "1%"}}
 
 // IsDeployed reports whether the variant leaves a trace in files.
 func (v Variant) IsDeployed() bool { return deployFlags[v] != nil }

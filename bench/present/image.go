@@ -28,7 +28,7 @@ const (
 func Image(w io.Writer, r *bench.Result) error {
 	c := overhead(r).chart
 	if len(c.series) == 0 {
-		return errors.New("no variant was measured beside native, so there is nothing to draw")
+		return errors.New("no variant that the image shows was measured beside native; budgets are charted on the html page")
 	}
 	low, high := 1.0, 2.0
 	for _, s := range c.series {

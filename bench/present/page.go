@@ -91,7 +91,7 @@ func (c *chart) encode() (_ []byte, err error) {
 			}
 		}
 		switch c.shape {
-		case logBars:
+		case logBars, linearBars:
 			bars.AddSeries(s.name, barData, colour)
 		case stackedShares:
 			bars.AddSeries(s.name, barData, colour, charts.WithBarChartOpts(opts.BarChart{Stack: "all"}))

@@ -34,6 +34,7 @@ type shape int
 
 const (
 	logBars shape = iota
+	linearBars
 	stackedShares
 	lines
 )
@@ -153,7 +154,7 @@ func heading(r *bench.Result) string {
 
 // sections returns those that have rows, with all that a terminal would act on or hide spelt out.
 func sections(r *bench.Result) []section {
-	all := []section{overhead(r), againstPeers(r), memory(r), traces(r), stages(r), rules(r, false), rules(r, true), scaling(r), remarks(r)}
+	all := []section{budgetOverhead(r), detection(r), budgetDetails(r), overhead(r), againstPeers(r), memory(r), traces(r), stages(r), rules(r, false), rules(r, true), scaling(r), remarks(r)}
 	all = slices.DeleteFunc(all, func(s section) bool { return len(s.Rows) == 0 })
 	for _, s := range all {
 		texts := append([][]string{s.Header}, s.Rows...)

@@ -3,6 +3,7 @@ package present
 import (
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"html"
 	"io"
 	"regexp"
@@ -55,6 +56,35 @@ func TestText(t *testing.T) {
 		if !strings.Contains(text, want) {
 			t.Errorf("%q is not in %s", want, text)
 		}
+	}
+}
+
+func TestBudgets(t *testing.T) {
+	timed := func(variant bench.Variant, sample bench.Sample) bench.Cell {
+		return bench.Cell{Variant: variant, Samples: []bench.Sample{sample, sample}}
+	}
+	r := &bench.Result{
+		Workloads: []bench.Measured{{Name: "server", Budgets: bench.Series{Cells: []bench.Cell{
+			timed(bench.Native, bench.Sample{Seconds: 1, CPUSeconds: 2, Throughput: 1000}),
+			timed("budget 1%", bench.Sample{Seconds: 1.01, CPUSeconds: 1.99, Throughput: 980})}}}},
+		Bugs: []bench.Bug{
+			{Name: "easy", Tallies: []bench.Tally{{Variant: "budget 1%", Runs: 50, Found: 50}, {Variant: bench.Pruned, Runs: 50, Found: 50}}},
+			{Name: "hard", Tallies: []bench.Tally{{Variant: "budget 1%", Runs: 50, Found: 40, False: 1, Problems: []string{"false race: here"}}}}},
+	}
+	r.Summarise()
+	var plain, page strings.Builder
+	if err := errors.Join(Text(&plain, r), Page(&page, r)); err != nil {
+		t.Fatal(err)
+	}
+	text := strings.Join(strings.Fields(plain.String()), " ")
+	for _, want := range []string{"1% 1 +1.00% (+1.00 to +1.00) -0.50% (-0.50 to -0.50) +2.00% (+2.00 to +2.00)", "980 against 1000", "program budget 1% complete",
+		"hard 40 of 50 0 of 0", "all, % 90.0 (82.6-94.5) 100 (92.9-100)", "runs with a false race 1 0", "hard: budget 1%: false race: here"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("%q is not in %s", want, text)
+		}
+	}
+	if charts := strings.Count(page.String(), `<div data-chart="`); charts != 2 {
+		t.Errorf("the page has %d charts", charts)
 	}
 }
 

@@ -15,18 +15,31 @@ func remarks(r *bench.Result) section {
 	var texts []string
 	workloads := map[string][]string{}
 	allSame := true
-	for _, m := range r.Workloads {
-		add := func(subject, text string) {
+	remarkOn := func(name string) func(subject, text string) {
+		return func(subject, text string) {
 			if text == "" {
 				return
 			}
 			if text = subject + text; workloads[text] == nil {
 				texts = append(texts, text)
 			}
-			if !slices.Contains(workloads[text], m.Name) {
-				workloads[text] = append(workloads[text], m.Name)
+			if !slices.Contains(workloads[text], name) {
+				workloads[text] = append(workloads[text], name)
 			}
 		}
+	}
+	for _, bug := range r.Bugs {
+		add := remarkOn(bug.Name)
+		add("not measured: ", bug.Missing)
+		for _, tally := range bug.Tallies {
+			for _, problem := range tally.Problems {
+				add(string(tally.Variant)+": ", problem)
+				allSame = false
+			}
+		}
+	}
+	for _, m := range r.Workloads {
+		add := remarkOn(m.Name)
 		add("not measured: ", m.Missing)
 		add("executions were not counted: ", m.Points.Missing)
 		if m.ExitStatus != 0 {
@@ -36,6 +49,11 @@ func remarks(r *bench.Result) section {
 		for _, variant := range bench.AllVariants {
 			if n := m.Cell(variant).Races; n > 0 {
 				races = append(races, fmt.Sprintf("%d by %s", n, variant))
+			}
+		}
+		for _, c := range m.Budgets.Cells {
+			if c.Races > 0 {
+				races = append(races, fmt.Sprintf("%d by %s", c.Races, c.Variant))
 			}
 		}
 		add("races or warnings reported: ", strings.Join(races, ", "))
@@ -55,7 +73,7 @@ func remarks(r *bench.Result) section {
 		s.Rows = append(s.Rows, []string{"Every run that is shown had the native standard output and exit status."})
 	}
 	for _, text := range texts {
-		if names := workloads[text]; len(names) < len(r.Workloads) {
+		if names := workloads[text]; len(names) < len(r.Workloads) || slices.ContainsFunc(r.Bugs, func(b bench.Bug) bool { return b.Name == names[0] }) {
 			text = english.WordSeries(names, "and") + ": " + text
 		}
 		s.Rows = append(s.Rows, []string{text})

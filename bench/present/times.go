@@ -12,11 +12,29 @@ import (
 	"hardrace/bench"
 )
 
+const noiseKey = "A ~ or a pale bar marks a difference that is within noise."
+
+func larger(a, b bench.Size) bench.Size {
+	return bench.Size{Threads: max(a.Threads, b.Threads), Scale: max(a.Scale, b.Scale)}
+}
+
+// rounds says how one series was measured.
+func rounds(native bench.Cell, size bench.Size) string {
+	text := english.Plural(len(native.Samples), "round", "")
+	if size := describe(size); size != "" {
+		text += " at " + size
+	}
+	if confidence := native.Seconds.Confidence; confidence > 0 {
+		return text + fmt.Sprintf(", with %.0f%% confidence intervals", 100*confidence)
+	}
+	return text + ", which cannot tell a difference from noise"
+}
+
 // method says how each kind of series was measured.
 func method(r *bench.Result) string {
 	var sentences []string
 	for _, isSlow := range []bool{false, true} {
-		var best bench.Series
+		var size bench.Size
 		var names []string
 		var native bench.Cell
 		for _, m := range r.Workloads {
@@ -25,7 +43,7 @@ func method(r *bench.Result) string {
 				s = m.Slow
 			}
 			if cell := s.Cell(bench.Native); cell.Seconds != nil {
-				native, best.Threads, best.Scale = cell, max(best.Threads, s.Threads), max(best.Scale, s.Scale)
+				native, size = cell, larger(size, s.Size)
 			}
 			for _, c := range s.Cells {
 				if isSlow && c.Seconds != nil && m.Main.Cell(c.Variant).Variant == "" && !slices.Contains(names, string(c.Variant)) {
@@ -36,15 +54,7 @@ func method(r *bench.Result) string {
 		if native.Seconds == nil || isSlow && len(names) == 0 {
 			continue
 		}
-		text := english.Plural(len(native.Samples), "round", "")
-		if size := describe(best.Size); size != "" {
-			text += " at " + size
-		}
-		if confidence := native.Seconds.Confidence; confidence > 0 {
-			text += fmt.Sprintf(", with %.0f%% confidence intervals", 100*confidence)
-		} else {
-			text += ", which cannot tell a difference from noise"
-		}
+		text := rounds(native, size)
 		if isSlow {
 			text = fmt.Sprintf("For %s, against runs of the same size: %s", english.WordSeries(names, "and"), text)
 		}
@@ -69,7 +79,7 @@ func overhead(r *bench.Result) section {
 			return ratio(cell.OverNative), cell.OverNative
 		}})
 	}
-	s := tabulate(r, "Overhead", "Median wall time over native. "+method(r)+" A ~ or a pale bar marks a difference that is within noise.", "times native", columns)
+	s := tabulate(r, "Overhead", "Median wall time over native. "+method(r)+" "+noiseKey, "times native", columns)
 	s.addMeans(r, func(mean bench.Mean, name string) bool {
 		return mean.Over == bench.Native && string(mean.Variant) == name
 	})

@@ -43,6 +43,7 @@ type benchFlags struct {
 	format, from, sanitized   string
 	suites, ignored           []string
 	workloads, variants, slow []string
+	budgets                   []string
 	noCount                   bool
 }
 
@@ -55,6 +56,7 @@ func newBench() *cobra.Command {
 			"APP is run many times. {threads}, {scale} and {scale*N} in ARGS stand for the size of the run.",
 		Example: "  hardrace bench -o report.html -- ./app -j {threads}\n" +
 			"  hardrace bench --workloads lu,pigz --variants pruned,run --save result.json\n" +
+			"  hardrace bench --variants budget --budgets 1% --scale 1 --rounds 100\n" +
 			"  hardrace bench --from result.json -o overhead.svg",
 		DisableFlagsInUseLine: true,
 		RunE:                  f.run,
@@ -66,9 +68,10 @@ func newBench() *cobra.Command {
 	flags.StringVar(&f.saved.name, "save", "", "also write the result as JSON to `FILE`")
 	flags.StringVar(&f.from, "from", "", "measure nothing, but show the JSON result in `FILE`")
 	flags.StringArrayVar(&f.suites, "suite", nil, "add the workloads that `FILE` describes")
-	flags.StringSliceVar(&f.workloads, "workloads", nil, "measure only these `NAMES`, of workloads or of groups: built-in, or a suite file's name")
-	flags.StringSliceVar(&f.variants, "variants", nil, "`NAMES` from no-prune, pruned, ptwrite, run, tsan, helgrind, drd (default all)")
-	flags.IntVar(&f.config.Rounds, "rounds", 5, "how often each variant is timed")
+	flags.StringSliceVar(&f.workloads, "workloads", nil, "measure only these `NAMES`, of workloads or of groups: built-in, bugs, or a suite file's name")
+	flags.StringSliceVar(&f.variants, "variants", nil, "`NAMES` from no-prune, pruned, ptwrite, budget, run, tsan, helgrind, drd (default all)")
+	flags.StringSliceVar(&f.budgets, "budgets", []string{"0.5%", "1%", "2%", "5%"}, "`SHARES` of run time at which the variant budget is measured")
+	flags.IntVar(&f.config.Rounds, "rounds", 5, "how often each variant is timed, or is run on a planted race")
 	flags.IntVar(&f.config.Threads, "threads", 2, "threads in each workload")
 	flags.Float64Var(&f.config.Scale, "scale", 0.25, "amount of work; at 1, a built-in workload takes about 0.3 s")
 	flags.StringSliceVar(&f.slow, "slow", []string{"helgrind", "drd"}, "`NAMES` of the variants that run at --slow-scale")
@@ -138,6 +141,8 @@ func (f *benchFlags) prepare(flags *pflag.FlagSet, args []string) (workloads []b
 		if measuring {
 			return nil, errors.New("--from measures nothing, so it goes only with --format, --output and --save")
 		}
+	} else if flags.Changed("budgets") && len(f.variants) > 0 && !slices.Contains(f.variants, string(bench.Budget)) {
+		return nil, errors.New("--budgets goes with the variant budget, which --variants leaves out")
 	} else if err = f.configure(); err == nil {
 		workloads, err = f.chooseWorkloads(args)
 	}
@@ -173,6 +178,9 @@ func (f *benchFlags) configure() (err error) {
 		if c.Variants, err = bench.Variants(f.variants); err != nil {
 			return err
 		}
+	}
+	if c.Budgets, err = bench.Budgets(f.budgets); err != nil {
+		return fmt.Errorf("--budgets: %w", err)
 	}
 	if c.Slow, err = bench.Variants(f.slow); err != nil {
 		return err
