@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"sync/atomic"
 	"testing"
 
 	"hardrace/bench"
@@ -60,5 +61,25 @@ func TestBugsAreFoundByCompleteTracing(t *testing.T) {
 		if finds := b.countFinds(); finds < *runs {
 			b.Errorf("the race was missed in %d of %d runs", *runs-finds, *runs)
 		}
+	})
+}
+
+// Sampling may miss any one race, so only many runs can be held to the rate.
+func TestBugsAreFoundUnderABudget(t *testing.T) {
+	const wantedPercent, enoughRuns = 90, 100
+	t.Parallel()
+	var finds, tries atomic.Int64
+	t.Cleanup(func() {
+		t.Logf("found in %d of %d runs in all", finds.Load(), tries.Load())
+		if tries.Load() >= enoughRuns && 100*finds.Load() < wantedPercent*tries.Load() {
+			t.Errorf("that is under %d%%", wantedPercent)
+		}
+		if tries.Load() > int64(*runs) && finds.Load() == 0 {
+			t.Error("no program's race was found")
+		}
+	})
+	forEachBug(t, func(b plantedBug) {
+		finds.Add(int64(b.countFinds("--budget", "1%")))
+		tries.Add(int64(*runs))
 	})
 }
