@@ -4,8 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
+
+	"hardrace/rewrite"
 )
 
 const (
@@ -15,18 +16,16 @@ const (
 
 // Budgets returns a variant for each of some shares such as "0.5%", smallest first.
 func Budgets(shares []string) ([]Variant, error) {
-	var percents []float64
-	for _, share := range shares {
-		percent, err := strconv.ParseFloat(strings.TrimSuffix(share, "%"), 64)
-		if err != nil || !(percent >= 0.01 && percent <= 100) {
-			return nil, fmt.Errorf("%q is not a budget from 0.01%% to 100%%", share)
+	budgets := make([]rewrite.Budget, len(shares))
+	for i, share := range shares {
+		if err := budgets[i].Set(share); err != nil {
+			return nil, fmt.Errorf("%q is not a budget: %w", share, err)
 		}
-		percents = append(percents, percent)
 	}
-	slices.Sort(percents)
+	slices.Sort(budgets)
 	var variants []Variant
-	for _, percent := range slices.Compact(percents) {
-		variants = append(variants, Variant(budgetPrefix+strconv.FormatFloat(percent, 'f', -1, 64)+"%"))
+	for _, budget := range slices.Compact(budgets) {
+		variants = append(variants, Variant(budgetPrefix+budget.String()))
 	}
 	if len(variants) == 0 || len(variants) > maxBudgets {
 		return nil, fmt.Errorf("give from 1 to %d budgets", maxBudgets)
