@@ -34,7 +34,7 @@ func signed(p *bench.Ratio) string {
 
 func budgetOverhead(r *bench.Result) section {
 	s := section{Title: "Overhead against the budget", Header: []string{"budget", "workloads"}, chart: &chart{unit: "% over native", shape: linearBars}}
-	costs := []series{{name: "wall time", colour: colours[bench.Pruned]}, {name: "CPU time", colour: colours[bench.NoPrune]},
+	costs := []series{{name: "wall time", colour: colours[bench.Pruned]}, {name: "CPU time", colour: colours[bench.DRD]},
 		{name: "memcached's throughput lost", colour: colours[bench.ThreadSanitizer]}}
 	var native bench.Cell
 	var size bench.Size
