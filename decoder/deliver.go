@@ -6,7 +6,19 @@ import "hardrace/internal/trace"
 
 func (p *process) flush() {
 	if len(p.tape.Steps) > 0 {
+		if p.counts {
+			p.countRecords()
+		}
 		p.tape.Flush(p.consumer)
+	}
+}
+
+func (p *process) countRecords() {
+	p.records += uint64(len(p.tape.Accesses))
+	for i := range p.tape.Steps {
+		if p.tape.Steps[i].Site != nil {
+			p.records++
+		}
 	}
 }
 
@@ -28,6 +40,9 @@ func (p *process) deliver(s *stream, site *trace.Site, addr, arg uint64) {
 // deliverAccesses delivers the plain accesses at the cursor, and reports whether
 // it stopped for want of room.
 func (p *process) deliverAccesses(s *stream) (more bool) {
+	if s.gaps != p.gaps && !s.passedOver && s.isAtAccess() {
+		p.enterWindow(s)
+	}
 	tape := &p.tape
 	room := tape.Accesses[len(tape.Accesses):cap(tape.Accesses)]
 	count := s.scanAccesses(room)
@@ -47,6 +62,9 @@ func (p *process) deliverAccesses(s *stream) (more bool) {
 }
 
 func (p *process) deliverAccess(s *stream, access trace.Access) {
+	if s.gaps != p.gaps {
+		p.enterWindow(s)
+	}
 	if len(p.tape.Accesses) == cap(p.tape.Accesses) {
 		p.flush()
 	}

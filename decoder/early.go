@@ -181,7 +181,7 @@ func (p *process) peekRecord(s *stream) bool {
 		s.at++
 		return true
 	}
-	if first&pointMask == notePoint {
+	if first&pointMask == notePoint || s.passedOver {
 		return p.readNote(s) == nil
 	}
 	whole := s.words

@@ -19,7 +19,7 @@ type arenaWriter struct {
 
 func newArenaWriter(capacity uint32, room int) *arenaWriter {
 	w := &arenaWriter{memory: make([]byte, chunkOffset(capacity+1)), room: room}
-	*w.header() = arenaHeader{magic: magic, version: formatVersion, capacity: capacity}
+	*w.header() = arenaHeader{magic: magic, version: chainVersion, capacity: capacity}
 	return w
 }
 

@@ -26,14 +26,7 @@ var errBlank = fmt.Errorf("%w: the file is blank", ErrNotTrace)
 // ReadFile delivers each process of a trace file, in turn, to a Consumer of
 // its own. The file may still be being written.
 func ReadFile(path string, open func() Consumer) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	if !info.Mode().IsRegular() { // opening a pipe could wait for ever
-		return fmt.Errorf("%s: %w: not a regular file", path, ErrNotTrace)
-	}
-	file, err := os.Open(path)
+	file, err := openRegular(path, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
@@ -41,14 +34,33 @@ func ReadFile(path string, open func() Consumer) error {
 	var head [wordSize]byte
 	if n, _ := file.ReadAt(head[:], 0); pt.IsPerfData(head[:n]) {
 		err = readPerfData(file, sizeOnceWritten(file), siteMapsNear(path), open)
+	} else if isLocked(file) {
+		err = newRingReader(file, open).readGrowing()
 	} else {
-		readAhead(file, info.Size())
+		readAhead(file)
 		err = readArena(file, open)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
+}
+
+func openRegular(path string, flags int) (*os.File, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() { // opening a pipe could wait for ever
+		return nil, fmt.Errorf("%s: %w: not a regular file", path, ErrNotTrace)
+	}
+	return os.OpenFile(path, flags, 0)
+}
+
+// isLocked reports whether the file's writer is still there. It locks the file before giving it a size.
+func isLocked(file *os.File) bool {
+	size, _ := file.Seek(0, io.SeekEnd)
+	return size > 0 && errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
 }
 
 // sizeOnceWritten gives a collector whose program has just ended the time to finish.
@@ -64,9 +76,9 @@ func sizeOnceWritten(file *os.File) int64 {
 
 // readAhead starts to fetch a trace that its writer dropped from the page cache.
 // Chunks are not read in order, so the kernel would fetch them one by one.
-func readAhead(file *os.File, size int64) {
+func readAhead(file *os.File) {
 	const step, most = 1 << 20, 4 << 30
-	for offset := int64(0); offset < min(size, most); offset += step {
+	for offset := int64(0); offset < most; offset += step {
 		// A file that was extended in advance ends in a hole.
 		if _, err := file.Seek(offset, unix.SEEK_DATA); err != nil {
 			return
@@ -75,7 +87,7 @@ func readAhead(file *os.File, size int64) {
 	}
 }
 
-// fileArena is a store that copies chunks out of a file, so that memory does
+// fileArena is the store of version 1. It copies chunks out of a file, so that memory does
 // not follow its length and a file that shrinks raises no SIGBUS.
 type fileArena struct {
 	file   io.ReaderAt
@@ -101,6 +113,9 @@ func (a *fileArena) read(open func() Consumer) error {
 	if err := a.readHeader(); err != nil {
 		return err
 	}
+	if a.header.version == ringVersion {
+		return newRingReader(a.file, open).drain()
+	}
 	processes, err := a.index()
 	if err != nil {
 		return err
@@ -116,8 +131,8 @@ func (a *fileArena) read(open func() Consumer) error {
 }
 
 // readAt is ReadAt with no error at the end of the file.
-func (a *fileArena) readAt(into []byte, offset int64) (int, error) {
-	n, err := a.file.ReadAt(into, offset)
+func readAt(file io.ReaderAt, into []byte, offset int64) (int, error) {
+	n, err := file.ReadAt(into, offset)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
@@ -126,7 +141,7 @@ func (a *fileArena) readAt(into []byte, offset int64) (int, error) {
 
 func (a *fileArena) readHeader() error {
 	raw := bytesOf(&a.header)
-	n, err := a.readAt(raw, 0)
+	n, err := readAt(a.file, raw, 0)
 	switch {
 	case err != nil:
 		return err
@@ -136,9 +151,9 @@ func (a *fileArena) readHeader() error {
 		return ErrNotTrace
 	case n < len(raw):
 		a.loss = reasonTruncated
-	case a.header.version != formatVersion:
-		return fmt.Errorf("%w %d: this hardrace reads version %d; use the one that instrumented the program",
-			ErrVersion, a.header.version, formatVersion)
+	case a.header.version != chainVersion && a.header.version != ringVersion:
+		return fmt.Errorf("%w %d: this hardrace reads versions up to %d; use the one that instrumented the program",
+			ErrVersion, a.header.version, ringVersion)
 	case a.header.stopped != recording:
 		a.loss = stopReason(a.header.stopped)
 	}
@@ -151,7 +166,7 @@ func (a *fileArena) index() (map[uint32]map[uint32]*chain, error) {
 	var header chunkHeader
 	for i := range a.header.chunks {
 		number := i + 1
-		n, err := a.readAt(bytesOf(&header), chunkOffset(number))
+		n, err := readAt(a.file, bytesOf(&header), chunkOffset(number))
 		if err != nil {
 			return nil, err
 		}
@@ -182,7 +197,7 @@ func (a *fileArena) index() (map[uint32]map[uint32]*chain, error) {
 			c.needed = max(c.needed, header.sequence)
 		}
 	}
-	n, err := a.readAt(make([]byte, 1), chunkOffset(a.header.chunks)+chunkSize-1)
+	n, err := readAt(a.file, make([]byte, 1), chunkOffset(a.header.chunks)+chunkSize-1)
 	if n == 0 && a.header.chunks > 0 {
 		a.loss = cmp.Or(a.loss, reasonTruncated)
 	}
@@ -216,19 +231,20 @@ func (a *fileArena) readProcess(w *workspace, chains map[uint32]*chain) {
 // changed reports whether a writer has been at work since the file was indexed.
 func (a *fileArena) changed(chains map[uint32]*chain) bool {
 	var arena arenaHeader
-	if _, err := a.readAt(bytesOf(&arena), 0); err != nil || arena != a.header {
+	if _, err := readAt(a.file, bytesOf(&arena), 0); err != nil || arena != a.header {
 		return true
 	}
 	var last chunkHeader
 	for _, c := range chains {
-		if _, err := a.readAt(bytesOf(&last), chunkOffset(c.end)); err != nil || last != c.last {
+		if _, err := readAt(a.file, bytesOf(&last), chunkOffset(c.end)); err != nil || last != c.last {
 			return true
 		}
 	}
 	return false
 }
 
-func (a *fileArena) load(number uint32, buffer *[]uint64) (chunkHeader, []uint64, error) {
+func (a *fileArena) load(c *cursor) (chunkHeader, []uint64, error) {
+	number, buffer := c.chunk, &c.buffer
 	if number > a.header.chunks {
 		return chunkHeader{}, nil, errMissingChunk
 	}
@@ -236,7 +252,7 @@ func (a *fileArena) load(number uint32, buffer *[]uint64) (chunkHeader, []uint64
 		*buffer = make([]uint64, chunkSize/wordSize)
 	}
 	raw := wordBytes(*buffer)
-	n, err := a.readAt(raw, chunkOffset(number))
+	n, err := readAt(a.file, raw, chunkOffset(number))
 	if err != nil || n < chunkHeaderSize {
 		return chunkHeader{}, nil, cmp.Or(err, errMissingChunk)
 	}

@@ -260,7 +260,7 @@ func TestFolders(t *testing.T) {
 	if err := unix.Mkfifo(pipe, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	r.header().version++
+	r.header().version = ringVersion + 1
 	for path, want := range map[string]error{
 		put("newer", r.file()):                ErrVersion,
 		put("text", []byte("hello, world\n")): ErrNotTrace,

@@ -17,6 +17,8 @@ var TraceNames = []string{"trace", "perf.data"}
 
 const reasonUnrecorded = "a process could record nothing: its trace folder had reached HARDRACE_MAX_SIZE, or storage failed"
 
+const reasonEvicted = "the traces of older processes were removed to keep the folder within HARDRACE_MAX_SIZE"
+
 // processFolder matches NAME-PID and whatever follows to make it unique.
 var processFolder = regexp.MustCompile(`^.*-(\d+)`)
 
@@ -54,6 +56,11 @@ func PartsOf(path string) ([]Part, error) {
 		folder := filepath.Join(path, entry.Name())
 		switch {
 		case isHidden(entry):
+		case entry.Name() == evictionMark && entry.Type().IsRegular():
+			parts = append(parts, func(open func() Consumer) error {
+				finishEmpty(open, 0, reasonEvicted)
+				return nil
+			})
 		case holdsTrace(folder):
 			parts = append(parts, processFolderPart(folder))
 		case entry.IsDir() && processFolder.MatchString(entry.Name()):

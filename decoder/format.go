@@ -8,7 +8,9 @@ import (
 // The layout of runtime/inject/src/format.h. Traces are little-endian, as is
 // every host that hardrace runs on.
 const (
-	formatVersion   = 1
+	chainVersion    = 1
+	ringVersion     = 2
+	evictionMark    = "evicted"
 	magic           = 0x6563617264726168
 	headerSize      = 65536
 	commandOffset   = 4096
@@ -26,11 +28,13 @@ const (
 	strideShift     = 40
 	maxStridedCount = 65536
 
-	notePoint  = 0
-	rootPoint  = 1
-	clockPoint = rootPoint
-	noteDefine = 1
-	noteModule = 2
+	notePoint   = 0
+	rootPoint   = 1
+	clockPoint  = rootPoint
+	noteDefine  = 1
+	noteModule  = 2
+	noteEra     = 32
+	noteRestate = 33
 )
 
 // maxAccessSize tells a damaged size word from a large contiguous access.
@@ -44,12 +48,14 @@ type arenaHeader struct {
 	chunks    uint32
 	stopped   uint32
 	_         uint32 // processes
-	_         uint32 // serials
+	serials   uint32
 	reader    uint32
 	doorbell  uint32
 	announced uint32
-	_         uint32
+	streams   uint32
 	free      uint64
+	consumed  uint32
+	dropped   uint32
 }
 
 // chunkHeader is struct hr_chunk.
@@ -64,7 +70,11 @@ type chunkHeader struct {
 	link     uint32
 	waiting  uint32
 	ending   ending
-	_        [6]uint32
+	era      uint32
+	opens    uint32
+	tag      uint32
+	_        uint32
+	checksum uint64
 }
 
 // ending is struct hr_ending.

@@ -26,6 +26,8 @@ const (
 	stallChecks = 100
 )
 
+const reasonHeldUp = "a thread was held up while recording, so part of the run could not be put in order"
+
 // Live reads the trace of running programs through shared memory.
 type Live struct {
 	arena       *sharedArena
@@ -159,7 +161,7 @@ func (l *Live) takeAnnounced() {
 	}
 	var taken []announcement
 	for number := atomic.SwapUint32(&l.arena.header.announced, 0); number != 0; {
-		header, _, err := l.arena.load(number, nil)
+		header, _, err := l.arena.look(number)
 		if err != nil || header.serial == 0 || len(taken) == sharedCapacity {
 			l.arena.stop() // streams are lost, and their writers must not wait
 			return
@@ -250,7 +252,7 @@ func (l *Live) watchStall(p *liveProcess) {
 		p.stalledAt, p.stalledFor = position, 0
 	}
 	if p.stalledFor++; p.stalledFor >= l.stallChecks {
-		p.lose(cmp.Or(l.stopReason(), "a thread was held up while recording, so the rest of the run could not be put in order"))
+		p.lose(cmp.Or(l.stopReason(), reasonHeldUp))
 	}
 }
 

@@ -18,6 +18,8 @@ const (
 	wholeStretch = 256
 )
 
+const reasonDisorder = "the trace is damaged: its streams cannot be put in order"
+
 // workspace is what the processes of one arena share.
 type workspace struct {
 	store store
@@ -25,12 +27,16 @@ type workspace struct {
 	sites siteCache
 	// tape has room for a step, and is empty unless a process is being merged.
 	tape trace.Tape
+	// records have been delivered, if they are counted.
+	records uint64
+	counts  bool
 }
 
 // process merges the streams of one process. A stream is at any time ready,
 // parked on a stripe, dry (it has read all that there is for now) or broken.
 type process struct {
 	*workspace
+	eras
 	consumer Consumer
 	pid      int
 	streams  []*stream
@@ -73,7 +79,11 @@ func (p *process) lose(reason string) {
 
 func (p *process) breakOff(s *stream, err error) {
 	s.broken = true
-	p.lose(s.describe(err))
+	if p.ring != nil {
+		p.breakOffInRing(s, err)
+	} else {
+		p.lose(s.describe(err))
+	}
 }
 
 // poll looks for new records in the dry streams, and delivers what it can.
@@ -112,7 +122,7 @@ func (p *process) lowerHorizon(s *stream) {
 // isTooFresh reports whether another stream may have written earlier records
 // since it was last looked at. The next poll will have seen those.
 func (p *process) isTooFresh(s *stream) bool {
-	return !p.writerGone && (s.loadedIn == p.polls || p.horizon != 0 && precedes(p.horizon, s.time))
+	return p.halted || !p.writerGone && (s.loadedIn == p.polls || p.horizon != 0 && precedes(p.horizon, s.time))
 }
 
 func (p *process) runReady() {
@@ -180,6 +190,9 @@ func (p *process) refill(s *stream) bool {
 			p.breakOff(s, err)
 			return false
 		}
+		if s.settled {
+			s.loadedIn = 0
+		}
 		p.settlePeek(s)
 	}
 	return true
@@ -220,6 +233,9 @@ func (p *process) passTicket(s *stream) bool {
 	first := record[0]
 	length, site := 2+int(first/hasSize&1), s.site(first&pointMask)
 	if len(record) < length || site == nil || site.Kind == trace.Call || uint16(record[1]>>32) >= stripeCount {
+		if s.passedOver {
+			return p.passOverTicket(s)
+		}
 		p.breakOff(s, errBadRecord)
 		return false
 	}
@@ -241,11 +257,19 @@ func (p *process) passTicket(s *stream) bool {
 		argument = record[2]
 	}
 	addr := first >> addressShift
+	if s.gaps != p.gaps && site.Kind != trace.Begin && site.Kind != trace.Resume && site.Kind != trace.Order {
+		p.enterWindow(s)
+	}
 	switch site.Kind {
 	case trace.Order:
 		return true
+	case trace.Spawn:
+		p.countSpawn()
 	case trace.Begin:
-		s.thread = trace.ThreadID(addr)
+		s.thread, s.gaps, s.window = trace.ThreadID(addr), 0, 0
+	case trace.Resume:
+		s.gaps, s.window, p.inWindow = p.gaps, argument, true
+		argument += uint64(p.gaps) << gapShift
 	case trace.AtomicBegin:
 		if argument == 1 {
 			p.deliverContenders(st, s, addr)
@@ -280,12 +304,13 @@ func (p *process) finish() {
 		p.skipHoles()
 	}
 	if p.stuck() {
-		p.lose("the trace is damaged: its streams cannot be put in order")
+		p.lose(reasonDisorder)
 	}
 	exited := slices.ContainsFunc(p.streams, func(s *stream) bool { return s.ending.hasExited != 0 })
 	if slices.ContainsFunc(p.streams, func(s *stream) bool { return s.ending.loopsLeft != 0 || s.ending.inLoop != 0 && !exited }) {
 		p.lose("a signal cut a loop short, and the accesses of that run of the loop are missing")
 	}
+	p.lose(p.gapLoss)
 	outcome := Outcome{PID: p.pid}
 	if p.loss != "" {
 		outcome.Losses = []trace.Loss{{Reason: p.loss}}

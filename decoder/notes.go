@@ -16,17 +16,21 @@ const (
 
 var errBadNote = errors.New("a note is malformed")
 
-// readNote moves past the note at the cursor. Anything else there is an error.
+// readNote moves past the note at the cursor. Anything else there is an error,
+// unless the stream is being passed over.
 func (p *process) readNote(s *stream) error {
 	note, err := s.record()
 	if err != nil {
 		return err
 	}
-	switch uint32(note[0]) {
-	case noteDefine << addressShift:
-		err = p.define(s, note[1:])
-	case noteModule << addressShift:
+	switch head := uint32(note[0]); {
+	case head == noteModule<<addressShift:
 		err = p.readModule(note[1:])
+	case head == noteEra<<addressShift || head == noteRestate<<addressShift:
+		err = p.readEraNote(s, noteType(note[0]), note[1:])
+	case s.passedOver:
+	case head == noteDefine<<addressShift:
+		err = p.define(s, note[1:])
 	default:
 		err = errBadRecord
 	}
@@ -69,7 +73,10 @@ func (p *process) define(s *stream, payload []uint64) error {
 
 func (p *process) readModule(payload []uint64) error {
 	module, err := parseModule(payload)
-	if err == nil {
+	if err == nil && !p.known[module.ID] {
+		if p.ring != nil { // every era states them again
+			p.known[module.ID] = true
+		}
 		p.flush()
 		p.consumer.Module(module)
 	}

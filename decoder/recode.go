@@ -27,7 +27,7 @@ func (a *scratchArena) write(data []byte, offset int64) {
 }
 
 func (a *scratchArena) finish() error {
-	a.write(bytesOf(&arenaHeader{magic: magic, version: formatVersion, chunks: a.chunks}), 0)
+	a.write(bytesOf(&arenaHeader{magic: magic, version: chainVersion, chunks: a.chunks}), 0)
 	a.write([]byte{0}, chunkOffset(a.chunks+1))
 	return a.err
 }

@@ -40,7 +40,7 @@ func newSharedArena() (*sharedArena, error) {
 		return nil, errors.Join(err, a.file.Close())
 	}
 	a.header = (*arenaHeader)(unsafe.Pointer(&a.memory[0]))
-	*a.header = arenaHeader{magic: magic, version: formatVersion, capacity: sharedCapacity, reader: uint32(os.Getpid())}
+	*a.header = arenaHeader{magic: magic, version: chainVersion, capacity: sharedCapacity, reader: uint32(os.Getpid())}
 	return a, nil
 }
 
@@ -74,7 +74,9 @@ func (a *sharedArena) chunk(number uint32) *chunk {
 	return (*chunk)(unsafe.Pointer(&a.memory[chunkOffset(number)]))
 }
 
-func (a *sharedArena) load(number uint32, _ *[]uint64) (chunkHeader, []uint64, error) {
+func (a *sharedArena) load(c *cursor) (chunkHeader, []uint64, error) { return a.look(c.chunk) }
+
+func (a *sharedArena) look(number uint32) (chunkHeader, []uint64, error) {
 	c := a.chunk(number)
 	if c == nil {
 		return chunkHeader{}, nil, errMissingChunk

@@ -10,9 +10,9 @@ import (
 
 // store is where chunks are kept: a file or shared memory.
 type store interface {
-	// load returns a chunk's header and words, which last until buffer is used
-	// again.
-	load(number uint32, buffer *[]uint64) (chunkHeader, []uint64, error)
+	// load returns the header and words of a cursor's chunk, which last until its
+	// buffer is used again.
+	load(c *cursor) (chunkHeader, []uint64, error)
 	// release says that a chunk will not be loaded again.
 	release(number uint32)
 }
@@ -31,15 +31,22 @@ type cursor struct {
 	at                        int      // index of the first unread word
 	peeked                    int      // words that were read before they were committed
 	final                     bool     // words will not grow
+	settled                   bool     // the chunk was finished before this poll
+	isCut                     bool     // the file ends in it
 	ending                    ending
 	buffer                    []uint64
 }
+
+func (c *cursor) name() streamKey { return streamKey{c.process, c.stream} }
 
 // load looks at the current chunk again. Records past the commit mark are
 // taken only once the writer has gone, since until then they may change.
 func (c *cursor) load(from store, writerGone bool) error {
 	c.words, c.next = nil, 0
-	header, words, err := from.load(c.chunk, &c.buffer)
+	if c.isCut && c.at == 0 {
+		return errMissingChunk
+	}
+	header, words, err := from.load(c)
 	if err != nil {
 		return err
 	}
@@ -105,6 +112,12 @@ type stream struct {
 	heldAt         uint64 // the latest horizon that it set
 	heldSince      time.Time
 
+	// In a ring.
+	passedOver bool   // its points are not known
+	gaps       uint32 // those that it has been told of
+	window     uint64 // the runtime's
+	shown      uint64 // a checksum of the open stretch when it was last delivered
+
 	// What a look past the commit mark has left to settle.
 	clockAt  int
 	openRuns []openRun
@@ -122,6 +135,8 @@ func (s *stream) site(point uint64) *trace.Site {
 	}
 	return nil
 }
+
+func (s *stream) isAtAccess() bool { return s.isAtStretch() && s.words[s.at]&pointMask != notePoint }
 
 // scanAccesses decodes the plain accesses at the cursor into batch, and counts them.
 // It stops at anything else. Most of decoding happens here.

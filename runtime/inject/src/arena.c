@@ -77,7 +77,17 @@ void hr_prepare_to_lose_access(void)
 		hr_extend_file_fully(arena);
 }
 
-static struct hr_chunk *chunk_numbered(uint32_t number) { return (struct hr_chunk *)((char *)arena + hr_arena_size(number - 1)); }
+static struct hr_chunk *chunk_numbered(uint32_t number) { return hr_chunk_in(arena, number); }
+
+uint32_t hr_latest_serial(void) { return __atomic_load_n(&arena->serials, __ATOMIC_SEQ_CST); }
+
+static uint32_t take_serial(void)
+{
+	uint32_t serial;
+	while (!(serial = __atomic_add_fetch(&arena->serials, 1, __ATOMIC_SEQ_CST)))
+		continue;
+	return serial;
+}
 
 static uint32_t reuse_chunk(void)
 {
@@ -90,47 +100,47 @@ static uint32_t reuse_chunk(void)
 	return (uint32_t)head;
 }
 
-/* Returns 0, having stopped recording, if there is none to be had. A chunk of a
- * file can be used in memory only if it is to be mapped. */
-static uint32_t fresh_chunk(bool mapped)
+/* These two return 0, having stopped recording, if there is none to be had. */
+static uint32_t shared_chunk(void)
 {
-	enum hr_stop why = HR_RECORDING;
-	hr_acquire(&hr_process->storage_lock);
-	uint32_t count = __atomic_load_n(&arena->chunks, __ATOMIC_RELAXED);
-	do {
-		if (count >= arena->capacity)
-			why = arena->reader ? HR_STOP_MEMORY : HR_STOP_CAP;
-		else if (!arena->reader)
-			why = hr_extend_file(count + 1, mapped);
-	} while (why == HR_RECORDING && !__atomic_compare_exchange_n(&arena->chunks, &count, count + 1, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
-	hr_release(&hr_process->storage_lock);
-	if (why == HR_RECORDING && mapped && !arena->reader && !hr_allocate_pages(chunk_numbered(count + 1), HR_CHUNK_SIZE))
+	uint32_t number = reuse_chunk() ?: __atomic_add_fetch(&arena->chunks, 1, __ATOMIC_RELAXED);
+	if (number <= arena->capacity)
+		return number;
+	hr_stop(HR_STOP_MEMORY);
+	return 0;
+}
+
+/* The chunk can be used in memory only if it is to be mapped. */
+static uint32_t file_chunk(bool mapped)
+{
+	uint32_t number = 0;
+	enum hr_stop why = hr_take_slot(arena, mapped, &number);
+	if (why == HR_RECORDING && mapped && !hr_allocate_pages(chunk_numbered(number), HR_CHUNK_SIZE))
 		why = HR_STOP_STORAGE;
 	if (why == HR_RECORDING)
-		return count + 1;
+		return number;
 	hr_stop(why);
 	return 0;
 }
 
 /* Writing to a file costs a sixth of mapping fresh pages of it. So a busy stream
  * takes turns between two mapped chunks, and copies each to a new place when it
- * is full. The chain is whole at every step. */
+ * is full. One copy is whole at every step. */
 static void put_away(struct hr_context *cx, struct hr_chunk *full)
 {
-	enum { LEFT_IN_PLACE = 4 };
-	uint32_t number = (uint32_t)(((char *)full - (char *)chunk_numbered(1)) / HR_CHUNK_SIZE + 1);
-	uint32_t copy = cx->sequence > LEFT_IN_PLACE && hr_can_write_file() ? fresh_chunk(false) : 0;
-	uint64_t link = hr_arena_size(cx->previous - 1) + offsetof(struct hr_chunk, next);
-	if (copy && hr_write_file(full, HR_CHUNK_SIZE, hr_arena_size(copy - 1)) && hr_write_file(&copy, sizeof copy, link)) {
+	enum { LEFT_IN_PLACE = 4, CHECKED_EVERY = 16 };
+	uint32_t number = (uint32_t)(((char *)full - (char *)chunk_numbered(1)) / HR_CHUNK_SIZE + 1), finished = full->next;
+	uint32_t copy = cx->sequence > LEFT_IN_PLACE && hr_can_write_file() ? file_chunk(false) : 0;
+	if (copy && hr_write_file(full, HR_CHUNK_SIZE, hr_arena_size(copy - 1)) && (copy % CHECKED_EVERY || !hr_file_is_deleted())) {
 		cx->spare = number;
-		cx->previous = copy;
+		hr_retire_slot(cx, arena, copy, finished);
 		return;
 	}
 	if (copy)
 		hr_stop(HR_STOP_STORAGE);
-	cx->previous = number;
 	/* The page cache keeps the data; the program's own memory use stays flat. */
 	sys(madvise, full, HR_CHUNK_SIZE, MADV_DONTNEED);
+	hr_retire_slot(cx, arena, number, finished);
 }
 
 static bool is_consumed(struct hr_context *cx, uint32_t chunks_ago)
@@ -182,12 +192,15 @@ void hr_show_ending(struct hr_context *cx)
 		*hr_ending_place(cx) = (uint64_t)&cx->chunk->ending - ((uint64_t)cx + CX_NO_ENDING);
 }
 
-static void start_chunk(struct hr_context *cx, struct hr_chunk *chunk)
+static void start_chunk(struct hr_context *cx, struct hr_chunk *chunk, uint32_t era)
 {
-	uint32_t serial;
-	while (!(serial = __atomic_add_fetch(&arena->serials, 1, __ATOMIC_RELAXED)))
-		continue;
-	*chunk = (struct hr_chunk){.process = hr_process->number, .pid = hr_process->pid, .stream = cx->stream, .sequence = cx->sequence};
+	uint32_t serial = take_serial();
+	/* A reader that is copying what was here looks at this afterwards. */
+	__atomic_store_n(&chunk->serial, 0, __ATOMIC_RELAXED);
+	barrier();
+	*chunk = (struct hr_chunk){.process = hr_process->number, .pid = hr_process->pid, .stream = cx->stream, .sequence = cx->sequence, .era = era};
+	if (!arena->reader)
+		chunk->tag = hr_tag_of(chunk);
 	if (!cx->muted.alone) {
 		chunk->ending = *hr_ending(cx);
 		hr_show_ending(cx);
@@ -211,13 +224,14 @@ void hr_next_chunk(struct hr_context *cx)
 	if (full) {
 		hr_close_stretch(cx);
 		__atomic_store_n(&full->commit, (uint32_t)((char *)cx->cursor - (char *)full->words), __ATOMIC_RELEASE);
+		hr_sum_chunk(full);
 		if ((cx->epoch - cx->epoch_at_chunk) >> 48 <= THRASHING_EPOCHS)
 			hr_grow_filter(cx);
 	}
 	cx->epoch_at_chunk = cx->epoch;
 	if (!hr_stopped && arena->reader)
 		keep_pace(cx);
-	uint32_t number = hr_stopped ? 0 : cx->spare ?: reuse_chunk() ?: fresh_chunk(true);
+	uint32_t number = hr_stopped ? 0 : cx->spare ?: arena->reader ? shared_chunk() : file_chunk(true);
 	cx->spare = 0;
 	if (!number) {
 		hr_discard(cx);
@@ -226,14 +240,18 @@ void hr_next_chunk(struct hr_context *cx)
 	if (!full)
 		cx->stream = __atomic_fetch_add(&hr_process->streams, 1, __ATOMIC_RELAXED);
 	cx->chunk = chunk_numbered(number);
-	start_chunk(cx, cx->chunk);
+	/* The era is read first: a chunk that is finished by an era's serial is followed by one of an earlier era. */
+	uint32_t era = __atomic_load_n(&hr_process->ring.era_of_chunks, __ATOMIC_SEQ_CST), next = arena->reader ? number : take_serial();
+	start_chunk(cx, cx->chunk, era);
 	cx->cursor = cx->chunk->words;
 	cx->limit = (uint64_t *)((char *)cx->chunk + HR_CHUNK_SIZE) - 3;
 	hr_open_stretch(cx);
 	if (full)
-		__atomic_store_n(&full->next, number, __ATOMIC_RELEASE);
-	else
+		__atomic_store_n(&full->next, next, __ATOMIC_RELEASE);
+	else if (arena->reader)
 		announce(cx->chunk, number);
+	else
+		__atomic_add_fetch(&arena->streams, 1, __ATOMIC_RELEASE);
 	if (full && !arena->reader)
 		put_away(cx, full);
 }

@@ -191,7 +191,7 @@ struct hr_context {
 	struct hr_chunk *chunk;
 	uint64_t *clock; /* of the open stretch */
 	uint32_t stream, sequence;
-	uint32_t previous, spare; /* in a file: the chunk that links to this one, and one to use again */
+	uint32_t spare, era; /* in a file: a chunk to use again, and when the points were last restated */
 	struct {
 		struct hr_chunk *chunk;
 		uint32_t serial;

@@ -1,33 +1,27 @@
-/* The trace file of a deployed binary, and the cap on its folder.
+/* The trace file of a deployed binary.
  *
  * The file is mapped once and its descriptor closed, and then grows by its path.
  * Only a busy process keeps a descriptor, with a number far above the program's.
  * The program may close or replace it, so it is checked before each use. */
 #include "runtime.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #define DEFAULT_FOLDER "hardrace-traces"
-#define DEFAULT_CAP (4ull << 30)
 #define LARGEST_FILE (1ull << 40)
 
 static char path_bytes[PATH_MAX], folder[PATH_MAX], program_name[64];
-static uint64_t cap = DEFAULT_CAP;
-/* Bytes in the folder. All its writers share the count, through a hidden file. */
-static uint64_t *usage, own_usage;
 static bool fully_extended;
 static struct stat identity;
 static long descriptor = -1;
 
 const char *hr_folder(void) { return folder; }
-
-uint64_t hr_folder_cap(void) { return cap; }
 
 const char *hr_program_name(const char *path)
 {
@@ -37,29 +31,9 @@ const char *hr_program_name(const char *path)
 	return path;
 }
 
-static void parse_cap(const char *setting)
-{
-	const char *rest = setting, *units = "kmgt";
-	uint64_t whole = hr_parse_number(&rest), thousandths = 0, unit = 1;
-	bool has_digits = rest > setting;
-	if (*rest == '.')
-		for (uint64_t weight = 100; *++rest >= '0' && *rest <= '9'; weight /= 10)
-			thousandths += weight * (uint64_t)(*rest - '0');
-	rest += *rest == ' ';
-	for (unsigned i = 0; units[i] && unit == 1; i++)
-		if ((*rest | ' ') == units[i])
-			unit = 1ull << 10 * (i + 1), rest++;
-	rest += unit > 1 && (*rest | ' ') == 'i';
-	rest += (*rest | ' ') == 'b';
-	if (has_digits && !*rest)
-		cap = whole > UINT64_MAX / 2 / unit ? UINT64_MAX / 2 : whole * unit + thousandths * unit / 1000;
-	else if (*setting)
-		hr_say("HARDRACE_MAX_SIZE=", setting, " is not a size such as 64M; using 4G");
-}
-
 bool hr_choose_folder(const char *setting, const char *cap_setting, const char *program)
 {
-	parse_cap(cap_setting);
+	hr_choose_cap(cap_setting);
 	struct hr_text name = TEXT_IN(program_name), text = TEXT_IN(folder);
 	hr_add(&name, hr_program_name(program));
 	/* The program may change directory. */
@@ -112,48 +86,6 @@ void hr_keep_site_map(const struct hr_traced_module *module)
 	sys(close, fd);
 }
 
-static uint64_t measure_folder(long folder_fd)
-{
-	uint64_t total = 0, entries[128];
-	for (long size; (size = sys(getdents64, folder_fd, entries, sizeof entries)) > 0;) {
-		for (long at = 0; at < size;) {
-			const struct dirent64 *entry = (const void *)((char *)entries + at);
-			at += entry->d_reclen;
-			struct hr_text path = TEXT_IN(path_bytes);
-			hr_add(&path, entry->d_name);
-			hr_add(&path, "/trace");
-			struct stat status;
-			if (entry->d_name[0] != '.' && sys(newfstatat, folder_fd, path_bytes, &status, 0) == 0)
-				total += (uint64_t)(status.st_size < status.st_blocks * 512 ? status.st_size : status.st_blocks * 512);
-		}
-	}
-	return total;
-}
-
-/* Deleting traces leaves the count too high, so it is taken again whenever it
- * could matter. */
-static void open_usage(void)
-{
-	long folder_fd = sys(open, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	long fd = sys(openat, folder_fd, ".usage", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-	if (fd >= 0 && sys(ftruncate, fd, sizeof *usage) == 0)
-		usage = hr_map_shared((int)fd, HR_PAGE);
-	if (!usage || !hr_allocate_pages(usage, HR_PAGE))
-		usage = &own_usage;
-	if (*usage == 0 || *usage > cap / 64)
-		__atomic_store_n(usage, measure_folder(folder_fd), __ATOMIC_RELAXED);
-	sys(close, fd);
-	sys(close, folder_fd);
-}
-
-static bool charge(uint64_t bytes)
-{
-	if (__atomic_add_fetch(usage, bytes, __ATOMIC_RELAXED) + sizeof *usage <= cap)
-		return true;
-	__atomic_sub_fetch(usage, bytes, __ATOMIC_RELAXED);
-	return false;
-}
-
 /* Has the kernel fault the pages in, which turns a full disk into an error
  * rather than SIGBUS. Before Linux 5.14, a system call's write does that. */
 bool hr_allocate_pages(void *start, size_t size)
@@ -193,8 +125,10 @@ static struct hr_arena *map_new_file(void)
 	long fd = sys(open, path_bytes, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return NULL;
-	struct hr_arena header = {.magic = HR_MAGIC, .version = HR_FORMAT_VERSION}, *arena = NULL;
-	header.capacity = (uint32_t)((cap < LARGEST_FILE ? cap : LARGEST_FILE) / HR_CHUNK_SIZE);
+	struct hr_arena header = {.magic = HR_MAGIC, .version = HR_RING_VERSION}, *arena = NULL;
+	/* The mapping keeps the lock, which tells others that the process lives. */
+	sys(flock, fd, LOCK_EX | LOCK_NB);
+	header.capacity = (uint32_t)((hr_folder_cap() < LARGEST_FILE ? hr_folder_cap() : LARGEST_FILE) / HR_CHUNK_SIZE);
 	/* Under a limit on address space, a smaller trace is better than none. */
 	while (header.capacity && !(arena = hr_map_shared((int)fd, hr_arena_size(header.capacity))))
 		header.capacity /= 4;
@@ -202,6 +136,8 @@ static struct hr_arena *map_new_file(void)
 		*arena = header;
 		sys(fstat, fd, &identity);
 	} else {
+		if (arena)
+			sys(munmap, arena, hr_arena_size(header.capacity));
 		sys(unlink, path_bytes);
 		arena = NULL;
 	}
@@ -213,6 +149,12 @@ static bool is_trace_file(long fd)
 {
 	struct stat status;
 	return fd >= 0 && sys(fstat, fd, &status) == 0 && status.st_dev == identity.st_dev && status.st_ino == identity.st_ino;
+}
+
+bool hr_file_is_deleted(void)
+{
+	struct stat status;
+	return sys(fstat, descriptor, &status) == 0 && status.st_ino == identity.st_ino && !status.st_nlink;
 }
 
 bool hr_can_write_file(void)
@@ -242,9 +184,9 @@ static void tend_file(uint64_t offset)
 	enum { STEP = 2 << 20, FIRST = 4 * STEP, WRITTEN = 2 * STEP, DROPPED = 8 * STEP, RETRIED = 64 * STEP };
 	static uint64_t reached;
 	uint64_t at = offset / STEP * STEP;
-	if (at < FIRST || __atomic_exchange_n(&reached, at, __ATOMIC_RELAXED) >= at)
+	if (at < FIRST || at <= reached || __atomic_exchange_n(&reached, at, __ATOMIC_RELAXED) >= at)
 		return;
-	if (*usage + 2 * STEP < cap)
+	if (hr_room() > 2 * STEP && at + 2 * STEP < hr_folder_cap() / 8 * 7)
 		sys(fallocate, descriptor, FALLOC_FL_KEEP_SIZE, at, 2 * STEP);
 	sys(sync_file_range, descriptor, at - WRITTEN, STEP, SYNC_FILE_RANGE_WRITE);
 	if (at >= FIRST + DROPPED)
@@ -272,12 +214,11 @@ enum hr_stop hr_create_file(struct hr_arena **arena)
 	make_folder();
 	enum hr_stop why = HR_STOP_STORAGE;
 	if (size_limit() >= hr_arena_size(1)) {
-		if (!usage)
-			open_usage();
+		hr_open_quota();
 		if (!make_subfolder()) {
 			if (can_share)
 				return HR_RECORDING;
-		} else if (*usage + hr_arena_size(1) >= cap || !charge(HR_HEADER_SIZE)) {
+		} else if ((hr_room() < hr_arena_size(1) && !hr_make_room(hr_arena_size(1))) || !hr_charge(HR_HEADER_SIZE)) {
 			why = HR_STOP_CAP;
 		} else if ((*arena = map_new_file())) {
 			why = HR_RECORDING;
@@ -294,8 +235,6 @@ enum hr_stop hr_create_file(struct hr_arena **arena)
 /* Unless it is to be done now, a write will do it. */
 enum hr_stop hr_extend_file(uint32_t chunk, bool now)
 {
-	if (!charge(HR_CHUNK_SIZE))
-		return HR_STOP_CAP;
 	if (fully_extended || (hr_arena_size(chunk) <= size_limit() && (!now || sys(truncate, path_bytes, hr_arena_size(chunk)) == 0)))
 		return HR_RECORDING;
 	return HR_STOP_STORAGE;

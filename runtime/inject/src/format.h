@@ -7,7 +7,9 @@
 #ifndef HR_FORMAT_H
 #define HR_FORMAT_H
 
-#define HR_FORMAT_VERSION 1
+#define HR_CHAIN_VERSION 1 /* of shared memory, whose chunks are linked */
+#define HR_RING_VERSION 2  /* of files, whose chunks are found by their headers */
+#define HR_EVICTION_MARK "evicted" /* a file in a folder from which traces were removed */
 #define HR_MAGIC 0x6563617264726168 /* "hardrace" */
 #define HR_HEADER_SIZE 65536 /* keeps chunks aligned, which halves the cost of writing them */
 #define HR_CHUNK_SIZE 65536
@@ -31,6 +33,8 @@
 /* Point 0 marks a note: first word = type << 17 | payload words << 32. */
 #define HR_NOTE_DEFINE 1
 #define HR_NOTE_MODULE 2
+#define HR_NOTE_ERA 32
+#define HR_NOTE_RESTATE 33
 
 /* Under `hardrace run`, the collector's command is here in the arena's header. */
 #define HR_COMMAND_OFFSET 4096
@@ -115,8 +119,10 @@ struct hr_arena {
 	uint32_t reader;    /* pid of the live reader, or 0 for a file */
 	uint32_t doorbell;  /* futex: a writer adds 1 and wakes the reader before its ring fills */
 	uint32_t announced; /* stack, through link, of first chunks the reader has not taken */
-	uint32_t reserved;
+	uint32_t streams;   /* that have been started, in all processes */
 	uint64_t free; /* stack, through link, of consumed chunks: changes << 32 | chunk */
+	uint32_t consumed; /* a file's reader has no more use for chunks finished up to this serial */
+	uint32_t dropped;  /* chunks that were reused before that */
 };
 
 /* What it means if the stream ends here. A loop's accesses are recorded only
@@ -135,11 +141,16 @@ struct hr_chunk {
 	uint32_t stream;   /* within the process, from 0 */
 	uint32_t sequence; /* within the stream, from 0 */
 	uint32_t commit;   /* bytes of records that are final; after them, runs may still grow */
-	uint32_t next;     /* the stream's next chunk; once set, commit covers every record */
+	uint32_t next;     /* the stream's next chunk, or in a file the serial at which this one was finished; once set, commit covers every record */
 	uint32_t link;
 	uint32_t waiting; /* a writer sleeps on serial */
 	struct hr_ending ending;
-	uint32_t reserved[6];
+	/* The rest is for files. */
+	uint32_t era;   /* in which the stream's previous chunk was finished */
+	uint32_t opens; /* the era whose note is here, or 0 */
+	uint32_t tag;   /* a hash of process, pid, stream, sequence and era */
+	uint32_t reserved;
+	uint64_t checksum; /* hash << 32 | bytes of records that it covers */
 	uint64_t words[];
 };
 _Static_assert(sizeof(struct hr_chunk) == HR_CHUNK_HEADER_SIZE, "the decoder must agree");
@@ -153,6 +164,19 @@ struct hr_define {
 	uint8_t size; /* bytes that one access touches; 0 if every record says */
 	uint16_t module;
 	uint64_t offset; /* link-time address in the original module */
+};
+
+/* HR_NOTE_ERA opens an era. The notes of all modules follow it. */
+struct hr_era_note {
+	uint32_t era;
+	uint32_t serial; /* the latest before the era */
+	uint32_t tickets[HR_STRIPES];
+};
+
+/* After HR_NOTE_RESTATE, a stream uses no point that was defined before it. */
+struct hr_restate_note {
+	uint32_t era, thread;
+	uint64_t window; /* that of the thread's last HR_RESUME */
 };
 
 /* HR_NOTE_MODULE numbers a module (from 1) for the whole process. The path it

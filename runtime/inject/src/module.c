@@ -56,7 +56,7 @@ bool hr_in_loader(const void *addr) { return (uint64_t)addr - hr_loader_base < l
 
 void hr_announce_modules(struct hr_context *cx)
 {
-	for (uint32_t i = 0; i < count; i++)
+	for (uint32_t i = 0; i < __atomic_load_n(&count, __ATOMIC_ACQUIRE); i++)
 		hr_record_note(cx, HR_NOTE_MODULE, notes[i], size_of(notes[i]));
 }
 
@@ -82,9 +82,7 @@ static const struct hr_module_note *noted_program(const struct hr_module_note *n
 static void forget_every_point(void)
 {
 	for (struct hr_context *cx = __atomic_load_n(&hr_process->contexts, __ATOMIC_ACQUIRE); cx; cx = cx->next_of_all)
-		for (size_t i = 0; i < hr_point_count(cx); i++)
-			if (hr_points(cx)[i].key)
-				hr_points(cx)[i].key = 0;
+		hr_hide_points(cx);
 }
 
 static void add(struct hr_context *cx, struct hr_module_note head, const char *path, struct hr_traced_module *traced)

@@ -68,7 +68,7 @@ static struct hr_arena *map_arena(const char *path)
 	if (sys(fstat, fd, &status) == 0 && sys(flock, fd, LOCK_SH) == 0)
 		arena = hr_map_shared((int)fd, (size_t)status.st_size);
 	sys(close, fd);
-	if (!arena || (arena->magic == HR_MAGIC && arena->version == HR_FORMAT_VERSION))
+	if (!arena || (arena->magic == HR_MAGIC && arena->version == HR_CHAIN_VERSION))
 		return arena;
 	sys(munmap, arena, status.st_size);
 	return NULL;

@@ -70,12 +70,18 @@ void hr_close_runs(struct hr_context *cx)
 	}
 }
 
+/* Any thread may call it. The context's next record then finds its way to resolve_stack. */
+void hr_hide_points(struct hr_context *cx)
+{
+	for (size_t i = 0; i < hr_point_count(cx); i++)
+		if (hr_points(cx)[i].key)
+			hr_points(cx)[i].key = 0;
+}
+
 void hr_forget_points(struct hr_context *cx)
 {
 	if (cx->next_point)
-		for (size_t i = 0; i < hr_point_count(cx); i++)
-			if (hr_points(cx)[i].key)
-				hr_points(cx)[i].key = 0;
+		hr_hide_points(cx);
 	for (size_t i = 0; i <= cx->top; i++)
 		hr_frame_calls(cx)[i] &= HR_FRAME_CALL_MASK;
 	cx->next_point = HR_ROOT_POINT + 1;
@@ -158,6 +164,8 @@ static uint16_t resolve_stack(struct hr_context *cx)
 {
 	uint64_t *calls = hr_frame_calls(cx);
 	uint16_t frame, pending;
+	if (unlikely(cx->era != hr_process->ring.era))
+		hr_restate(cx);
 	for (;;) {
 		for (frame = cx->top, pending = 0; calls[frame] && !point_of_frame(cx, frame) && pending < MAX_NEW_FRAMES; frame--)
 			pending++;

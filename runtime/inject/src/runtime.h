@@ -59,6 +59,20 @@ struct hr_budget {
 	uint64_t measures[HR_MEASURES];
 } __attribute__((aligned(64)));
 
+/* What a process knows of its chunks in a file. The storage lock guards it. */
+struct hr_ring {
+	uint32_t era, era_of_chunks, chunks_in_era, state;
+	uint32_t oldest, newest, length; /* the queue of finished chunks */
+	uint32_t holes;                  /* a stack of chunks that have no storage */
+	uint32_t held;                   /* those that have */
+	uint32_t searched_in;            /* 1 more than the era in which the folder had nothing to evict */
+	bool cannot_shrink;
+	struct {
+		uint32_t next, finished;
+	} *slots; /* by chunk number */
+	struct hr_era_note note;
+};
+
 /* State that a forked child starts afresh: the kernel zeroes it. */
 struct hr_process {
 	struct hr_flag flags[1 << HR_FLAG_BITS]; /* first, for probe.S */
@@ -68,6 +82,7 @@ struct hr_process {
 	uint32_t marks; /* beyond the minimum, in all contexts */
 	hr_lock storage_lock, thread_lock, module_lock;
 	struct hr_context *contexts, *first_ended, *last_ended;
+	struct hr_ring ring;
 	struct hr_registration *registry[4096], *spare_registrations;
 	struct hr_budget budget;
 	struct {
@@ -226,6 +241,7 @@ void hr_record_note(struct hr_context *cx, unsigned type, const void *payload, s
 void hr_close_runs(struct hr_context *cx);
 void hr_open_stretch(struct hr_context *cx);
 void hr_close_stretch(struct hr_context *cx);
+void hr_hide_points(struct hr_context *cx);
 void hr_forget_points(struct hr_context *cx);
 /* Set if the sizes of freed blocks are unknown, so that all memory must share one stripe. */
 extern bool hr_one_heap_stripe;
@@ -261,6 +277,7 @@ void hr_show_ending(struct hr_context *cx);
 void hr_discard(struct hr_context *cx);
 void hr_stop(enum hr_stop why);
 void hr_prepare_to_lose_access(void);
+uint32_t hr_latest_serial(void);
 
 const char *hr_variable(char **environment, const char *name_and_equals);
 
@@ -290,11 +307,28 @@ bool hr_can_write_file(void);
 bool hr_write_file(const void *bytes, size_t size, uint64_t offset);
 void hr_extend_file_fully(struct hr_arena *arena);
 const char *hr_folder(void);
-uint64_t hr_folder_cap(void);
+bool hr_file_is_deleted(void);
 const char *hr_program_name(const char *path);
 void hr_keep_site_map(const struct hr_traced_module *module);
 bool hr_allocate_pages(void *start, size_t size);
 static inline size_t hr_arena_size(uint64_t chunks) { return HR_HEADER_SIZE + chunks * HR_CHUNK_SIZE; }
+static inline struct hr_chunk *hr_chunk_in(struct hr_arena *arena, uint32_t number) { return (struct hr_chunk *)((char *)arena + hr_arena_size(number - 1)); }
+
+/* quota.c */
+void hr_choose_cap(const char *setting);
+uint64_t hr_folder_cap(void);
+void hr_open_quota(void);
+uint64_t hr_room(void);
+bool hr_make_room(uint64_t bytes);
+bool hr_charge(uint64_t bytes);
+void hr_refund(uint64_t bytes);
+
+/* ring.c. A slot is the place of a chunk in a file. */
+enum hr_stop hr_take_slot(struct hr_arena *arena, bool mapped, uint32_t *number);
+void hr_retire_slot(struct hr_context *cx, struct hr_arena *arena, uint32_t number, uint32_t finished);
+uint32_t hr_tag_of(const struct hr_chunk *chunk);
+void hr_sum_chunk(struct hr_chunk *chunk);
+void hr_restate(struct hr_context *cx);
 
 /* module.c */
 void hr_scan_modules(struct hr_context *cx);

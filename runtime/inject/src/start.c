@@ -59,7 +59,7 @@ void hr_begin_process(struct hr_context *cx)
 	cx->chunk = NULL;
 	cx->cursor = cx->limit = NULL;
 	cx->muted.alone = true;
-	cx->sequence = cx->next_point = cx->previous = cx->spare = 0;
+	cx->sequence = cx->next_point = cx->era = cx->spare = 0;
 	hr_forget_points(cx);
 	hr_open_trace();
 	cx->muted.stopped = hr_stopped;
@@ -103,6 +103,7 @@ static void on_process_exit(__attribute__((unused)) void *unused)
 		hr_leave(cx);
 	}
 	hr_ending(hr_current())->has_exited = true;
+	hr_sum_chunk(hr_current()->chunk);
 	hr_tell(HR_EXITS);
 }
 

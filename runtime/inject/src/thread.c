@@ -134,6 +134,7 @@ void hr_end_thread(struct hr_context *cx)
 		hr_record_memory(cx, VIA(ORDER, ""), cx->stack, 0, cx->stack_size);
 		hr_record_sync(cx, VIA(END, ""), cx->number, 0);
 	}
+	hr_sum_chunk(cx->chunk);
 	/* The next thread on this stack has the same handle, and may inherit this %gs. */
 	cx->owner = cx->pace.quiet_owner = 0;
 	cx->ended = cx->muted.stopped = true;
