@@ -5,6 +5,7 @@ package decoder
 
 import (
 	"errors"
+	"time"
 
 	"hardrace/internal/trace"
 )
@@ -22,6 +23,13 @@ type Consumer interface {
 type Outcome struct {
 	PID    int // 0 if unknown
 	Losses []trace.Loss
+	Origin
+}
+
+// Origin says where and when a trace was written, as far as that is known.
+type Origin struct {
+	Host        string
+	First, Last time.Time
 }
 
 // Errors about the input match one of these. Damage inside a trace is a

@@ -54,6 +54,7 @@ type Tail struct {
 	folder   string
 	open     func() Consumer
 	file     *os.File
+	identity fs.FileInfo
 	ring     *ringReader
 	progress Progress
 	// droppedBefore counts the chunks that were overwritten before the first poll.
@@ -83,7 +84,8 @@ func (t *Tail) counted() Consumer { return &tally{t.open(), &t.progress} }
 
 func (t *Tail) start() error {
 	path := traceIn(t.folder)
-	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+	var err error
+	if t.identity, err = os.Stat(path); err != nil || t.identity.Size() == 0 {
 		return t.awaitHeader()
 	}
 	file, err := openRegular(path, os.O_RDWR)
@@ -160,7 +162,7 @@ func (t *Tail) advance() error {
 // Release lets the writer reuse what has been delivered, and removes the subfolder of a process that has ended.
 func (t *Tail) Release() error {
 	if t.progress.Ended {
-		return removeTrace(t.folder)
+		return t.remove()
 	}
 	if t.ring == nil {
 		return nil
@@ -173,12 +175,17 @@ func (t *Tail) Release() error {
 	return err
 }
 
-// removeTrace leaves whatever else has been put in the folder.
-func removeTrace(folder string) error {
+// remove leaves whatever else has been put in the folder, such as a newer trace of the same name.
+func (t *Tail) remove() error {
+	folder := t.folder
 	if path := traceIn(folder); path != "" {
+		if info, err := os.Stat(path); err != nil || t.identity == nil || !os.SameFile(info, t.identity) {
+			return nil //nolint:nilerr // it has gone already
+		}
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
+		t.identity = nil
 	}
 	if err := os.Remove(folder); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTEMPTY) {
 		return err

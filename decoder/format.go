@@ -56,6 +56,8 @@ type arenaHeader struct {
 	free      uint64
 	consumed  uint32
 	dropped   uint32
+	started   uint64
+	host      [64]byte
 }
 
 // chunkHeader is struct hr_chunk.

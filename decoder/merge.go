@@ -22,9 +22,10 @@ const reasonDisorder = "the trace is damaged: its streams cannot be put in order
 
 // workspace is what the processes of one arena share.
 type workspace struct {
-	store store
-	open  func() Consumer
-	sites siteCache
+	store  store
+	open   func() Consumer
+	sites  siteCache
+	origin Origin
 	// tape has room for a step, and is empty unless a process is being merged.
 	tape trace.Tape
 	// records have been delivered, if they are counted.
@@ -257,7 +258,7 @@ func (p *process) passTicket(s *stream) bool {
 		argument = record[2]
 	}
 	addr := first >> addressShift
-	if s.gaps != p.gaps && site.Kind != trace.Begin && site.Kind != trace.Resume && site.Kind != trace.Order {
+	if s.gaps != p.gaps && (site.Kind != trace.Begin || !p.inWindow) && site.Kind != trace.Resume && site.Kind != trace.Order {
 		p.enterWindow(s)
 	}
 	switch site.Kind {
@@ -311,7 +312,7 @@ func (p *process) finish() {
 		p.lose("a signal cut a loop short, and the accesses of that run of the loop are missing")
 	}
 	p.lose(p.gapLoss)
-	outcome := Outcome{PID: p.pid}
+	outcome := Outcome{PID: p.pid, Origin: p.origin}
 	if p.loss != "" {
 		outcome.Losses = []trace.Loss{{Reason: p.loss}}
 	}

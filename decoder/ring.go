@@ -1,12 +1,15 @@
 package decoder
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
+	"time"
 )
 
 // A trace file of version 2 is a ring: its writer reuses and moves chunks, so they are
@@ -59,6 +62,17 @@ func (r *ringFile) readHeader() (header arenaHeader, err error) {
 		r.loss = cmp.Or(r.loss, stopReason(header.stopped))
 	}
 	return header, err
+}
+
+func (r *ringFile) origin() Origin {
+	host, _, _ := bytes.Cut(r.header.host[:], []byte{0})
+	origin := Origin{Host: string(host)}
+	if file, ok := r.file.(*os.File); ok && r.header.started != 0 {
+		if info, err := file.Stat(); err == nil && r.header.started <= uint64(info.ModTime().Unix())+1 {
+			origin.First, origin.Last = time.Unix(int64(r.header.started), 0), info.ModTime()
+		}
+	}
+	return origin
 }
 
 // scan reads every chunk's header.

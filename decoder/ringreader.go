@@ -246,6 +246,7 @@ func (r *ringReader) finish(loss string) {
 	if len(r.processes) == 0 && (r.loss != "" || r.lacksStreams()) {
 		finishEmpty(r.work.open, 0, cmp.Or(r.loss, reasonNoStream))
 	}
+	r.work.origin = r.origin()
 	for _, p := range r.processes {
 		p.loss = cmp.Or(r.loss, p.loss, loss)
 		if p.halted {

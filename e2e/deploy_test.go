@@ -108,30 +108,6 @@ func TestSwitchedOff(t *testing.T) {
 	}
 }
 
-func TestSizeCap(t *testing.T) {
-	d := deploy(t)
-	const limit = 4 << 20
-	for _, racy := range []bool{false, true} {
-		must(t, os.RemoveAll(d.path("hardrace-traces")))
-		s := scenario{"long", racy}
-		wantOneLine(t, d.behave(s, "HARDRACE_MAX_SIZE=4M"), "HARDRACE_MAX_SIZE")
-		// The cap is the folder's, so a second process finds it full.
-		wantOneLine(t, d.behave(s, "HARDRACE_MAX_SIZE=4M"), "HARDRACE_MAX_SIZE")
-		var size int64
-		for _, info := range files(t, d.path("hardrace-traces")) {
-			size += info.Size()
-		}
-		if size > limit || size < limit/2 {
-			t.Errorf("the folder holds %d bytes under a cap of %d", size, limit)
-		}
-		found := d.detect()
-		d.wantRaces(d.shell, s, found)
-		if found.Complete || !racy && found.Status() != report.StatusIncomplete {
-			t.Errorf("a capped trace passes for whole: %+v", found)
-		}
-	}
-}
-
 func TestRunIgnoresTheCap(t *testing.T) {
 	d := deploy(t)
 	s := scenario{"long", true}

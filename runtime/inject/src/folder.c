@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #define DEFAULT_FOLDER "hardrace-traces"
 #define LARGEST_FILE (1ull << 40)
@@ -133,8 +134,12 @@ static struct hr_arena *map_new_file(void)
 	while (header.capacity && !(arena = hr_map_shared((int)fd, hr_arena_size(header.capacity))))
 		header.capacity /= 4;
 	if (arena && sys(ftruncate, fd, HR_HEADER_SIZE) == 0 && hr_allocate_pages(arena, HR_PAGE)) {
-		*arena = header;
+		struct utsname names = {0};
+		sys(uname, &names);
+		memcpy(header.host, names.nodename, sizeof header.host);
 		sys(fstat, fd, &identity);
+		header.started = (uint64_t)identity.st_mtime;
+		*arena = header;
 	} else {
 		if (arena)
 			sys(munmap, arena, hr_arena_size(header.capacity));

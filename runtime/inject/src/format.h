@@ -123,6 +123,8 @@ struct hr_arena {
 	uint64_t free; /* stack, through link, of consumed chunks: changes << 32 | chunk */
 	uint32_t consumed; /* a file's reader has no more use for chunks finished up to this serial */
 	uint32_t dropped;  /* chunks that were reused before that */
+	uint64_t started;  /* seconds since 1970 */
+	char host[64];
 };
 
 /* What it means if the stream ends here. A loop's accesses are recorded only
