@@ -79,19 +79,18 @@ func TestRecorderKeepsTheNewestData(t *testing.T) {
 func TestRecorderEvictsTheOldestOfEndedProcesses(t *testing.T) {
 	d := deployRecorder(t)
 	capped := d.with("HARDRACE_MAX_SIZE=3M")
-	capped.start(d.traced, "blocked", "ordered")
+	capped.start(d.traced, "brief_blocked", "ordered")
 	d.until("a process has started", func() bool { return len(d.traceFiles()) == 1 })
 	made := d.traceFiles()
-	// A running process leaves some room, and there is more with a higher cap.
 	for i := range 20 {
-		d.with("HARDRACE_MAX_SIZE=6M").succeed(d.traced, "brief", "ordered")
+		capped.succeed(d.traced, "brief", "ordered")
 		made = append(made, slices.DeleteFunc(d.traceFiles(), func(path string) bool { return slices.Contains(made, path) })...)
 		past := time.Now().Add(time.Duration(i-100) * time.Second)
 		must(t, os.Chtimes(made[i+1], past, past))
 	}
 	kept := d.traceFiles()
 	want := append(made[:1], made[len(made)-len(kept)+1:]...)
-	if slices.Sort(want); !slices.Equal(kept, want) || len(kept) < 4 || len(kept) > 20 || d.storedBytes() > 6<<20 {
+	if slices.Sort(want); !slices.Equal(kept, want) || len(kept) < 4 || len(kept) > 20 || d.storedBytes() > 3<<20 {
 		t.Errorf("%d bytes are kept in %v, want the running process and the newest: %v", d.storedBytes(), kept, want)
 	}
 	d.wantLoss(scenario{"brief", false}, d.detect())

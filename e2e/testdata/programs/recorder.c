@@ -1,7 +1,7 @@
 /* Threads fill a trace many times over with accesses that are ordered in several ways,
  * while another sleeps. Then the sleeper races with one of them, and the program does as its
  * form says: `killed` and `crashed` die, and `blocked` leaves both threads waiting until
- * it is killed. `endless` works until a file named `stop` appears, and `brief` hardly at all. */
+ * it is killed. `endless` works until a file named `stop` appears, and the `brief` forms hardly at all. */
 #include "case.h"
 
 enum { WAKE, WORKERS = 3 };
@@ -37,7 +37,7 @@ OUTLINE static void work(unsigned i)
 
 OUTLINE static void labour(void)
 {
-	for (unsigned i = 0; i < (is("brief") ? 100 : 20000); i++)
+	for (unsigned i = 0; i < (is_kind("brief") ? 100 : 20000); i++)
 		work(i);
 }
 
@@ -74,7 +74,7 @@ int main(void)
 	if (!racy)
 		join(sleeping);
 	teller();
-	if (is("blocked"))
+	if (is("blocked") || is("brief_blocked"))
 		await(SECOND_DONE);
 	if (is("killed"))
 		raise(SIGKILL);
