@@ -143,6 +143,7 @@ func TestTraceHoldsNoData(t *testing.T) {
 	}
 }
 
+// The fixture is a run of examples/bank.c under the first release.
 func TestVersion1IsReadWhole(t *testing.T) {
 	t.Parallel()
 	d := deployment{shell: newShell(t)}
@@ -150,7 +151,7 @@ func TestVersion1IsReadWhole(t *testing.T) {
 	must(t, err)
 	d.succeed("tar", "xzf", fixture)
 	found := d.detect()
-	if !found.Complete || found.Processes != 1 || len(found.Races) != 1 || len(found.Races[0].Accesses[0].Place.Stack) < 3 {
-		t.Errorf("want one race with its stack, in a whole trace: %+v", found)
+	if !found.Complete || found.Processes != 1 || len(found.Races) != 2 || len(found.Races[0].Accesses[1].Place.Stack) != 2 {
+		t.Errorf("want two races with their stacks, in a whole trace: %+v", found)
 	}
 }

@@ -59,6 +59,7 @@ func (p *process) Finish(outcome decoder.Outcome) {
 	found := p.Findings()
 	p.Close()
 	found.PID, found.Losses = outcome.PID, append(found.Losses, outcome.Losses...)
+	found.Host, found.First, found.Last = outcome.Host, outcome.First, outcome.Last
 	p.collector.Processes = append(p.collector.Processes, found)
 }
 
