@@ -82,11 +82,12 @@ func (ts *threads) init() { ts.byID = map[trace.ThreadID]*thread{} }
 
 func (ts *threads) cached(id trace.ThreadID) **thread { return &ts.recent[int(id)%len(ts.recent)] }
 
-// findThread takes a thread that nobody spawned to know nothing.
+// findThread takes a thread that nobody spawned to know nothing. It is detached,
+// unless its creation may lie in a gap.
 func (d *Detector) findThread(id trace.ThreadID, next *trace.Site) *thread {
 	t := d.threads.byID[id]
 	if t == nil {
-		t = d.newThread(finding.Thread{ID: id}, id != trace.MainThread)
+		t = d.newThread(finding.Thread{ID: id}, id != trace.MainThread && !d.windows.partial)
 		t.window = d.windows.windowOfStranger(next)
 	}
 	*d.threads.cached(id) = t

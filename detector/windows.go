@@ -27,6 +27,9 @@ type windows struct {
 // resume forgets what t held or waited for, which it may have left in the gap.
 func (d *Detector) resume(t *thread, number uint64) {
 	d.windows.partial, d.transfers.anyoneReads = true, true
+	if t.origin.Created == nil { // its Begin may have come just before, and its Spawn lie in the gap
+		t.detached = false
+	}
 	next := window(number * 2)
 	if next == t.window {
 		return

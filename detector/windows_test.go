@@ -37,14 +37,16 @@ type threadSite struct {
 }
 
 func (c *cutter) Accesses(id trace.ThreadID, batch []trace.Access) {
-	for _, a := range batch {
-		c.twin.access(id, a)
+	for i := range batch {
+		batch[i].Site = new(*batch[i].Site) // so that a race names its very accesses
+		c.twin.access(id, batch[i])
 	}
 	c.keep(record{trace.Event{Thread: id}, batch}, false)
 }
 
 func (c *cutter) Event(e trace.Event) {
 	kind := e.Site.Kind
+	e.Site = new(*e.Site)
 	if kind == trace.AtomicBegin || kind == trace.AtomicEnd {
 		e.Addr += regionSize << 8 // no trace can tell that a plain move is atomic, if only a gap shows it
 	}
@@ -157,6 +159,13 @@ func TestWindows(t *testing.T) {
 			write(s, 2)
 		}},
 		"a thread that cannot be placed": {0, 0, func(s *script) { write(s, 8); write(s, 9); write(s, 1) }},
+		"a join without a spawn": {0, 0, func(s *script) {
+			s.resume(1, 8)
+			write(s, 8)
+			s.do(8, trace.End, 8, 0)
+			s.do(1, trace.Join, 8, 0)
+			write(s, 1)
+		}},
 		"a wake without a wait": {0, 0, func(s *script) {
 			write(s, 1)
 			s.do(1, trace.CondSignal, object, 0)
