@@ -36,6 +36,7 @@ func (e *emitter) copyCall(b, i int32) {
 func (e *emitter) writeCall(inst *x86.Inst) {
 	entry := e.module.program.Callee(inst).Entry
 	switch {
+	case e.skipStub(inst, x86.CallThru, e.Call32):
 	case entry != nil:
 		e.Call32()
 		e.linkCode(entry.Addr)

@@ -50,7 +50,7 @@ func (e *emitter) enter(b int32) {
 	}
 	switch {
 	case e.quiet:
-		e.enterQuietly(b, e.f.Entries[index].Taken)
+		e.enterQuietly(b, index)
 	case e.plain || e.hasTwin():
 	case e.f.Entries[index].Taken && e.live.Before[e.f.Blocks[b].First]&(x86.R11.Set()|x86.Flags) == 0:
 		e.checkContext(x86.R11, e.layout.Owner, e.later(func() {

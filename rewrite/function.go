@@ -214,8 +214,10 @@ func (e *emitter) probeBefore(i int32) {
 // isTightLoop reports whether a block repeats by itself with no probe in it, and
 // would be slowed by crossing a cache line here.
 func (e *emitter) isTightLoop(b int32) bool {
+	const growthOfBranch = 4
 	block := &e.f.Blocks[b]
-	return slices.Contains(block.Succs, b) && e.here()%cacheLine+e.f.Last(b).End()-e.f.Insts[block.First].Addr+jumpSize > cacheLine && (len(e.plan.Probes) == 0 || e.plan.Probes[0].Before >= block.Limit)
+	size := e.f.Last(b).End() - e.f.Insts[block.First].Addr + growthOfBranch
+	return slices.Contains(block.Succs, b) && size <= cacheLine && e.here()%cacheLine+size > cacheLine && (len(e.plan.Probes) == 0 || e.plan.Probes[0].Before >= block.Limit)
 }
 
 // runOn leads from the end of a block to the instruction after it.
@@ -281,6 +283,9 @@ func (e *emitter) copyJump(b int32, inst *x86.Inst) {
 	}
 	if detour != nil && inst.Flow == x86.Jump {
 		detour()
+		return
+	}
+	if inst.Flow == x86.Jump && e.skipStub(inst, x86.JumpThru, e.Jump32) {
 		return
 	}
 	e.writeJumpLike(inst)

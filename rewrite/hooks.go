@@ -51,6 +51,9 @@ func (m *module) findHooks() {
 	if m.isLibrary {
 		return
 	}
+	if !m.file.IsStatic() {
+		m.exports = m.findExports()
+	}
 	defined := m.definitionsOf(m.runtime.Reals)
 	malloc := m.program.EntryAt(append(defined["malloc"], 0)[0])
 	exportsMalloc := slices.ContainsFunc(m.file.DynSymbols, func(s elf.Symbol) bool { return s.Name == "malloc" && s.Section != elf.SHN_UNDEF })
@@ -128,10 +131,15 @@ func (m *module) isWrapped(callee program.Callee) bool {
 	return callee.Import != "" && m.wrappedImports[callee.Import]
 }
 
-// exportedWrappers returns the names that the executable exports, in order.
-func (m *module) exportedWrappers() []string {
+// findExports returns the names of the wrappers that the module exports, in order.
+func (m *module) findExports() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.runtime.Wrappers)), func(name string) bool {
 		mayBeMissing := allocatorExtra.MatchString(name) || recentInGlibc.MatchString(name)
 		return mayBeMissing && (m.options.Defines == nil || !m.options.Defines(name))
 	})
+}
+
+func (m *module) exportsWrapper(name string) bool {
+	_, found := slices.BinarySearch(m.exports, name)
+	return found
 }

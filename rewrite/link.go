@@ -260,7 +260,7 @@ func (m *module) addRuntime(edit *elfedit.Edit, originalAddr, collectorAddr uint
 	}
 	edit.Preinit = m.runtimeAddr + r.Start
 	edit.Exports = []elfedit.Symbol{symbolAt(inject.AttachSymbol, m.runtimeAddr+r.Attach, 0)}
-	for _, name := range m.exportedWrappers() {
+	for _, name := range m.exports {
 		edit.Exports = append(edit.Exports, symbolAt(name, m.runtimeAddr+r.Wrappers[name], 0))
 	}
 }

@@ -36,6 +36,7 @@ type module struct {
 	doors          []door
 	hooks          map[uint64]hook   // by the address of an entry or PLT stub
 	linked         map[string]uint64 // by the name of a struct hr_real
+	exports        []string
 	silentImports  map[string]bool
 	wrappedImports map[string]bool
 

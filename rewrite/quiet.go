@@ -64,12 +64,12 @@ func (e *emitter) plainMoves(b int32) (kind touchKind) {
 }
 
 // findTicks chooses the loops that count their turns: in each nest the outermost,
-// unless it is so small that counting would show.
+// unless it is so small that counting would show, or is inside a recursion.
 func (e *emitter) findTicks() {
 	const smallest = 32
 	e.ticks = map[int32]bool{}
 	graph := cfg.Of(e.module.program, e.f)
-	if graph == nil {
+	if graph == nil || slices.Contains(e.f.Callers(), e.f) {
 		return
 	}
 	for _, loop := range graph.Loops {
@@ -200,9 +200,13 @@ func (e *emitter) goQuietIfOutermost(live x86.RegSet) {
 }
 
 // enterQuietly is the check of an old entry. It goes on to the copy that the thread is in.
-func (e *emitter) enterQuietly(b int32, isTaken bool) {
+func (e *emitter) enterQuietly(b int32, index int) {
 	live := e.live.Before[e.f.Blocks[b].First]
+	isInline := e.f.Entries[index].Taken && live&(x86.R11.Set()|x86.Flags) == 0
 	slowly := e.later(func() {
+		if !isInline {
+			e.entries[index].checked = e.here()
+		}
 		e.Call32()
 		e.link(toEnter, 0)
 		l, isTraced := e.borrowWithFlags(live, 0), e.newLabel()
@@ -214,11 +218,30 @@ func (e *emitter) enterQuietly(b int32, isTaken bool) {
 		l.giveBack()
 		e.jumpToTwin(b)
 	})
-	if isTaken && live&(x86.R11.Set()|x86.Flags) == 0 {
+	if isInline {
 		e.checkContext(x86.R11, e.layout.QuietOwner, slowly)
-	} else {
-		e.jump(slowly)
+		e.fitJumpInWord()
 	}
+}
+
+// skipStub writes quiet code's call of a PLT stub, or jump to one, as one to where the stub
+// leads. That makes up for the jump that a wrapper or an old entry adds.
+func (e *emitter) skipStub(inst *x86.Inst, through x86.Unary, direct func()) bool {
+	if !e.quiet || inst.Flow == x86.IndirectCall || inst.Flow == x86.IndirectJump {
+		return false
+	}
+	slot, ok := e.module.program.SlotOf(inst.Target())
+	if !ok || e.module.file.IsStatic() {
+		return false
+	}
+	if name := e.module.program.Callee(inst).Import; e.module.exportsWrapper(name) && e.module.program.IfuncStubs()[inst.Target()] == 0 {
+		direct()
+		e.link(toRuntime, e.module.runtime.Wrappers[name])
+	} else {
+		e.UnaryMem(through, 4, ripRelative)
+		e.link(toOriginal, slot)
+	}
+	return true
 }
 
 // copyQuietly copies an instruction that is no call or jump, and records it if it synchronises.

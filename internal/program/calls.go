@@ -51,6 +51,12 @@ func (p *Program) ImportAt(stub uint64) string { return p.imports[stub] }
 // address of its resolver.
 func (p *Program) IfuncStubs() map[uint64]uint64 { return p.ifuncs }
 
+// SlotOf returns where the PLT stub at an address finds its target, if it does nothing but jump there.
+func (p *Program) SlotOf(stub uint64) (slot uint64, ok bool) {
+	slot, ok = p.slots[stub]
+	return slot, ok && p.imports[stub] != ""
+}
+
 // readImports names the PLT stubs: each is a jump through a relocated slot,
 // perhaps after an endbr64 or a load of its number.
 func (p *Program) readImports() {
@@ -61,17 +67,22 @@ func (p *Program) readImports() {
 		}
 	}
 	p.imports, p.ifuncs = map[uint64]string{}, map[uint64]uint64{}
+	p.slots = map[uint64]uint64{}
 	for _, section := range p.stubs {
-		start := section.start
+		start, onlyJumps := section.start, true
 		for _, inst := range x86.Sweep(nil, p.bytes(section.start, section.end), section.start) {
 			if slot, ok := inst.Mem.Absolute(); ok && inst.Flow == x86.IndirectJump {
 				p.imports[start] = p.calleeInSlot(slot).Import
+				if onlyJumps {
+					p.slots[start] = slot
+				}
 				if reloc, ok := p.File.RelocAt(slot); ok && reloc.Type == elf.R_X86_64_IRELATIVE {
 					p.imports[start], p.ifuncs[start] = resolvers[uint64(reloc.Addend)], uint64(reloc.Addend)
 				}
 			}
+			onlyJumps = onlyJumps && inst.Op == x86.ENDBR64
 			if !inst.Continues() || inst.IsPadding() {
-				start = inst.End()
+				start, onlyJumps = inst.End(), true
 			}
 		}
 	}

@@ -23,6 +23,7 @@ type Program struct {
 	code, stubs spans
 	entries     map[uint64]*Entry
 	imports     map[uint64]string // by the address of a PLT stub
+	slots       map[uint64]uint64 // likewise
 	ifuncs      map[uint64]uint64
 	hasTLSDesc  bool
 }

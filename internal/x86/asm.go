@@ -201,7 +201,9 @@ var nops = [...]string{"", "\x90", "\x66\x90", "\x0f\x1f\x00", "\x0f\x1f\x40\x00
 
 // Nop fills size bytes with as few instructions as it can.
 func (a *Asm) Nop(size int) {
-	for ; size >= len(nops); size -= len(nops) {
+	const longest = 11 // more prefixes slow some decoders
+	for ; size >= len(nops); size -= min(size, longest) {
+		a.Code = append(a.Code, "\x66\x66\x2e"[longest-min(size, longest):]...)
 		a.DataNop(0)
 	}
 	a.Code = append(a.Code, nops[size]...)

@@ -99,12 +99,15 @@ __attribute__((noinline)) static void *recording_malloc(size_t size, const void 
 	return allocated(cx, VIA(ALLOC, "malloc"), REAL(malloc)(size), size);
 }
 
+/* For a block that was asked for in a gap, and came in a window. */
+__attribute__((noinline)) static void *allocated_late(void *block, size_t size) { return allocated(go_inside(), VIA(ALLOC, "malloc"), block, size); }
+
 WRAP(void *, malloc, size_t size)
 {
-	if (!hr_is_idle() || !is_glibcs)
+	if (unlikely(!hr_is_idle() || !is_glibcs))
 		return recording_malloc(size, __builtin_return_address(0));
 	void *block = ((hr_type_malloc)hr_real_malloc.addr)(size);
-	return likely(hr_is_idle()) ? block : allocated(go_inside(), VIA(ALLOC, "malloc"), block, size);
+	return likely(hr_is_idle()) ? block : allocated_late(block, size);
 }
 
 #define ALLOCATES(name, size) \

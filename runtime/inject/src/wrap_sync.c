@@ -22,13 +22,18 @@
 	}
 
 /* A robust mutex whose owner died is taken all the same. */
+__attribute__((noinline)) static int acquired(const struct hr_via *via, void *object, int result)
+{
+	if (result == 0 || result == EOWNERDEAD)
+		hr_sync(hr_thread(), via, object, 0);
+	return result;
+}
+
 #define AFTER(kind, name) \
 	WRAP(int, name, void *object, long a, long b) \
 	{ \
 		int result = REAL(name)(object, a, b); \
-		if (!hr_is_idle() && (result == 0 || result == EOWNERDEAD)) \
-			hr_sync(hr_thread(), VIA(kind, #name), object, 0); \
-		return result; \
+		return hr_is_idle() ? result : acquired(VIA(kind, #name), object, result); \
 	}
 
 #define RENEWS(name) \
