@@ -94,7 +94,7 @@ func (p *process) poll() {
 	polled := p.dry
 	p.dry = p.dry[:0] // each stream adds at most itself, after it has been read
 	for _, s := range polled {
-		if p.reachRecord(s) {
+		if !p.halted && p.reachRecord(s) {
 			p.ready.push(s, s.time)
 		}
 	}

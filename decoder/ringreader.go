@@ -132,7 +132,9 @@ func (r *ringReader) step() error {
 	r.behind = idle < 2 && (r.allowance == 0 || r.hasSettledChunks())
 	for _, p := range r.processes {
 		p.deliverMarked(now)
-		p.watchStall(now)
+		if !r.behind {
+			p.watchStall(now)
+		}
 	}
 	return nil
 }

@@ -163,11 +163,12 @@ void hr_open_quota(void)
 		usage = hr_map_shared((int)fd, HR_PAGE);
 	if (!usage || !hr_allocate_pages(usage, HR_PAGE))
 		usage = &own_usage;
-	if (*usage == 0)
-		measure(folder_fd);
 	/* By default, traces leave the program at least half of the disk's free space. */
 	struct statfs disk = {0};
-	if (!is_cap_chosen && sys(fstatfs, folder_fd, &disk) == 0 && disk.f_blocks) {
+	bool is_tight = !is_cap_chosen && sys(fstatfs, folder_fd, &disk) == 0 && disk.f_blocks && disk.f_bavail * (uint64_t)disk.f_bsize < 2 * cap;
+	if (*usage == 0 || (is_tight && *usage > disk.f_bavail * (uint64_t)disk.f_bsize / 8))
+		measure(folder_fd);
+	if (is_tight) {
 		uint64_t half = (disk.f_bavail * (uint64_t)disk.f_bsize + *usage) / 2;
 		cap = half < cap ? half : cap;
 	}

@@ -36,6 +36,16 @@ void hr_sum_chunk(struct hr_chunk *chunk)
 	__atomic_store_n(&chunk->checksum, mix(mix(chunk->tag, sum), sum_of_sums) << 32 | size, __ATOMIC_RELEASE);
 }
 
+void hr_sum_at_exit(struct hr_context *cx)
+{
+	/* A forked child that has recorded nothing still has its parent's chunk. */
+	if (!hr_process->begun || cx->ended)
+		return;
+	hr_enter(cx);
+	hr_sum_chunk(cx->chunk);
+	hr_leave(cx);
+}
+
 static bool is_consumed(const struct hr_arena *arena, uint32_t number)
 {
 	uint32_t consumed = __atomic_load_n(&arena->consumed, __ATOMIC_RELAXED);

@@ -328,6 +328,7 @@ enum hr_stop hr_take_slot(struct hr_arena *arena, bool mapped, uint32_t *number)
 void hr_retire_slot(struct hr_context *cx, struct hr_arena *arena, uint32_t number, uint32_t finished);
 uint32_t hr_tag_of(const struct hr_chunk *chunk);
 void hr_sum_chunk(struct hr_chunk *chunk);
+void hr_sum_at_exit(struct hr_context *cx);
 void hr_restate(struct hr_context *cx);
 
 /* module.c */

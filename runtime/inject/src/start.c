@@ -103,7 +103,7 @@ static void on_process_exit(__attribute__((unused)) void *unused)
 		hr_leave(cx);
 	}
 	hr_ending(hr_current())->has_exited = true;
-	hr_sum_chunk(hr_current()->chunk);
+	hr_sum_at_exit(hr_current());
 	hr_tell(HR_EXITS);
 }
 
