@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build demo test test-hardware bench sweep real lint install clean
+.PHONY: build demo test test-hardware bench sweep real soak lint install clean
 
 build:
 	@scripts/install-packages.sh build
@@ -40,6 +40,11 @@ sweep: build
 real:
 	@scripts/install-packages.sh real
 	go test ./e2e -count=1 -v -timeout 1h -run 'Real|Profiler' -real -patience 10m $(ARGS)
+
+# memcached under the monitor for 20 minutes, traced completely and under a budget.
+soak:
+	@scripts/install-packages.sh test
+	go test ./e2e -count=1 -v -timeout 0 -parallel 2 -run '^TestSoak$$' -soak 20m -patience 24h $(ARGS)
 
 lint:
 	@scripts/install-packages.sh build

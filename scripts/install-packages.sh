@@ -29,18 +29,34 @@ for package in $wanted; do
 	dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
 		missing="$missing $package"
 done
-[ -n "$missing" ] || exit 0
+
+# Installing Prometheus would start a service, so its two programs are only unpacked.
+tools=/usr/local/lib/hardrace-tests
+unpack=
+case $1 in
+test | real) command -v promtool >/dev/null || [ -x $tools/promtool ] || unpack=prometheus ;;
+esac
+[ -n "$missing$unpack" ] || exit 0
 
 sudo=
 if [ "$(id -u)" -ne 0 ]; then
 	if ! command -v sudo >/dev/null; then
-		echo "$0: there is no sudo; as root, run: apt-get install$missing" >&2
+		echo "$0: there is no sudo; as root, run: $0 $1" >&2
 		exit 1
 	fi
 	sudo=sudo
 fi
 
-echo "Installing$missing" >&2
 $sudo apt-get update -qq
-# shellcheck disable=SC2086 # one argument for each package
-$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing
+if [ -n "$missing" ]; then
+	echo "Installing$missing" >&2
+	# shellcheck disable=SC2086 # one argument for each package
+	$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing
+fi
+if [ -n "$unpack" ]; then
+	echo "Unpacking $unpack into $tools" >&2
+	download=$(mktemp -d)
+	trap 'rm -rf "$download"' EXIT
+	(cd "$download" && apt-get download -qq $unpack && dpkg-deb -x ./*.deb .)
+	$sudo install -D -t $tools "$download/usr/bin/prometheus" "$download/usr/bin/promtool"
+fi
