@@ -1,6 +1,7 @@
 package detector
 
 import (
+	"time"
 	"unsafe"
 )
 
@@ -33,6 +34,18 @@ func (d *Detector) MemoryUsed() int {
 	return d.memory.taken + len(s.regions)*regionBytes + s.partsMade*int(unsafe.Sizeof([regionBlocks]contents{})) +
 		s.objects*objectBytes + s.allocations*allocationBytes + int(h.sources.length+h.locksets.length)*entryBytes +
 		min(d.transfers.count, 2*maxParcels)*parcelBytes + max(len(d.threads.byID)+len(d.threads.slots.all)-d.limits.keptThreads, 0)*threadBytes
+}
+
+// keepToLimit also collects by the clock, since a slow process would take hours
+// to pay for a collection, and grow all that time.
+func (d *Detector) keepToLimit() {
+	const worthCollecting, interval = 1 << 12, 15 * time.Second
+	if d.stopped() || d.MemoryUsed() > d.limits.maxBytes {
+		d.forget()
+	} else if l := &d.limits; d.history.size-d.collector.survivors > worthCollecting && time.Since(l.collected) > interval {
+		d.collect()
+		l.collected = time.Now()
+	}
 }
 
 // forget keeps the findings, the threads that are running, and which places are

@@ -51,6 +51,19 @@ func TestEndlessTraceKeepsToTheLimit(t *testing.T) {
 	}
 }
 
+func TestRepeatedOffersDoNotPileUp(t *testing.T) {
+	s := newScript(2)
+	s.resume(1, 1, 2)
+	for range 1000 {
+		s.touch(1, trace.Write, heap, 8)
+		s.do(1, trace.Offer, 0x10, heap)
+	}
+	s.touch(2, trace.Read, heap, 8)
+	if s.wantRaces(t, 0); s.transfers.count != maxRepeats {
+		t.Errorf("%d parcels are kept", s.transfers.count)
+	}
+}
+
 // forgetful compares a detector that forgets now and then with a twin that does not.
 type forgetful struct{ *comparison }
 

@@ -3,6 +3,7 @@ package detector
 import (
 	"math"
 	"slices"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -29,6 +30,7 @@ type limits struct {
 	// maxBytes is 0 unless the detector forgets rather than stops.
 	maxBytes     int
 	hasForgotten bool
+	collected    time.Time
 	keptThreads  int // the part of MemoryUsed's count of threads that forgetting cannot free
 }
 

@@ -63,8 +63,8 @@ func (d *Detector) Play(tape *trace.Tape) {
 			accesses, loaded, left = accesses[count:], loaded-count, left-count
 		}
 	}
-	if d.limits.maxBytes > 0 && (d.stopped() || d.MemoryUsed() > d.limits.maxBytes) {
-		d.forget()
+	if d.limits.maxBytes > 0 {
+		d.keepToLimit()
 	}
 }
 

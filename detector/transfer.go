@@ -20,6 +20,7 @@ const (
 	// maxRelays bounds the threads that an address passes through.
 	maxRelays = 4
 	// Past these counts, the oldest parcels are forgotten and their races reported.
+	maxRepeats  = 8 // of one object, by one thread through one place
 	maxBucket   = 256
 	maxParcels  = 1 << 18
 	maxReadings = 1 << 16
@@ -138,9 +139,22 @@ func (ts *transfers) add(p parcel) {
 	if ts.count%maxParcels == 0 {
 		ts.parcels = [2]map[bucket][]parcel{{}, ts.parcels[0]}
 	}
-	ts.count++
 	key := bucketOf(bucketShifts[level], p.start>>bucketShifts[level])
 	kept := ts.parcels[0][key]
+	oldest, repeats := 0, 0
+	for i, old := range slices.Backward(kept) {
+		if old.start == p.start && old.end == p.end && (old.born == 0) == (p.born == 0) && old.place == p.place && old.sender == p.sender {
+			if p.born != 0 && old.born == p.born { // only a part's first offer counts
+				return
+			}
+			oldest, repeats = i, repeats+1
+		}
+	}
+	if repeats >= maxRepeats {
+		kept = slices.Delete(kept, oldest, oldest+1)
+	} else {
+		ts.count++
+	}
 	ts.parcels[0][key] = append(kept[max(len(kept)+1-maxBucket, 0):], p)
 }
 
