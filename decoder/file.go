@@ -60,14 +60,18 @@ func openRegular(path string, flags int) (*os.File, error) {
 // isLocked reports whether the file's writer is still there. It locks the file before giving it a size.
 func isLocked(file *os.File) bool {
 	size, _ := file.Seek(0, io.SeekEnd)
-	return size > 0 && errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
+	return size > 0 && lockIsHeld(file)
+}
+
+func lockIsHeld(file *os.File) bool {
+	return errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
 }
 
 // sizeOnceWritten gives a collector whose program has just ended the time to finish.
 // It holds a lock until then.
 func sizeOnceWritten(file *os.File) int64 {
 	const patience, pause = 5 * time.Second, 5 * time.Millisecond
-	for start := time.Now(); time.Since(start) < patience && errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK); {
+	for start := time.Now(); time.Since(start) < patience && lockIsHeld(file); {
 		time.Sleep(pause)
 	}
 	size, _ := file.Seek(0, io.SeekEnd) // with none, the file is found to be truncated

@@ -56,7 +56,7 @@ func PartsOf(path string) ([]Part, error) {
 		folder := filepath.Join(path, entry.Name())
 		switch {
 		case isHidden(entry):
-		case entry.Name() == evictionMark && entry.Type().IsRegular():
+		case isEvictionMark(entry):
 			parts = append(parts, func(open func() Consumer) error {
 				finishEmpty(open, 0, reasonEvicted)
 				return nil
@@ -105,6 +105,10 @@ func traceIn(folder string) string {
 }
 
 func holdsTrace(folder string) bool { return traceIn(folder) != "" }
+
+func isEvictionMark(entry fs.DirEntry) bool {
+	return entry.Name() == evictionMark && entry.Type().IsRegular()
+}
 
 func isHidden(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") }
 

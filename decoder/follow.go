@@ -22,8 +22,8 @@ const (
 	longestStart = 10 * time.Second
 )
 
-// ListTraces returns the subfolders of a trace folder that processes have made.
-// A folder that does not exist has none.
+// ListTraces returns the subfolders of a trace folder that processes have made, and the mark
+// of evicted ones, whose Tail delivers only that loss. A folder that does not exist has none.
 func ListTraces(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -31,7 +31,7 @@ func ListTraces(dir string) ([]string, error) {
 	}
 	var folders []string
 	for _, entry := range entries {
-		if entry.IsDir() && !isHidden(entry) && processFolder.MatchString(entry.Name()) {
+		if isEvictionMark(entry) || entry.IsDir() && !isHidden(entry) && processFolder.MatchString(entry.Name()) {
 			folders = append(folders, filepath.Join(dir, entry.Name()))
 		}
 	}
@@ -83,6 +83,11 @@ func (t *Tail) Poll() (Progress, error) {
 func (t *Tail) counted() Consumer { return &tally{t.open(), &t.progress} }
 
 func (t *Tail) start() error {
+	if filepath.Base(t.folder) == evictionMark {
+		finishEmpty(t.counted, 0, reasonEvicted)
+		t.progress.Ended = true
+		return nil
+	}
 	path := traceIn(t.folder)
 	var err error
 	if t.identity, err = os.Stat(path); err != nil || t.identity.Size() == 0 {

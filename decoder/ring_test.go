@@ -2,6 +2,9 @@ package decoder
 
 import (
 	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
 	"testing"
 	"unsafe"
 )
@@ -19,6 +22,26 @@ func asRing(w *arenaWriter) {
 		}
 	}
 	header.serials = header.chunks
+}
+
+func TestFollowerStatesEvictionOnce(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, evictionMark), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var got runs
+	for range 2 {
+		paths, err := ListTraces(dir)
+		for _, path := range paths {
+			tail := Follow(path, got.open)
+			_, pollErr := tail.Poll()
+			err = errors.Join(err, pollErr, tail.Release(), tail.Close())
+		}
+		if err != nil || len(got) != 1 {
+			t.Fatalf("%d processes, error %v", len(got), err)
+		}
+	}
+	got[0].wantLoss(t, "removed")
 }
 
 func TestRingLayout(t *testing.T) {
