@@ -151,7 +151,7 @@ func TestVersion1IsReadWhole(t *testing.T) {
 	must(t, err)
 	d.succeed("tar", "xzf", fixture)
 	found := d.detect()
-	if !found.Complete || found.Processes != 1 || len(found.Races) != 2 || len(found.Races[0].Accesses[1].Place.Stack) != 2 {
+	if !found.Complete || found.Processes != 1 || len(found.Races) != 2 || len(found.Races[0].Accesses[1].Stack) != 2 {
 		t.Errorf("want two races with their stacks, in a whole trace: %+v", found)
 	}
 }

@@ -104,7 +104,7 @@ static enum hr_stop grow(struct hr_arena *arena, bool mapped, uint32_t *number)
  * and shrinks from twice that. So there is room for a newcomer, and busy processes come to equal shares. */
 enum hr_stop hr_take_slot(struct hr_arena *arena, bool mapped, uint32_t *number)
 {
-	enum { GREED = 16, SHORTEST_RING = 8, SPARE_CHUNKS = 2 * ERA_CHUNKS };
+	enum { GREED = 16, SHORTEST_RING = 8, MOST_GIVEN = 16, SPARE_CHUNKS = 2 * ERA_CHUNKS };
 	struct hr_ring *ring = &hr_process->ring;
 	enum hr_stop why = HR_STOP_CAP;
 	hr_acquire(&hr_process->storage_lock);
@@ -117,8 +117,9 @@ enum hr_stop hr_take_slot(struct hr_arena *arena, bool mapped, uint32_t *number)
 			ring->searched_in = ring->era + 1;
 		if (ring->length < SHORTEST_RING || hr_room() >= wanted)
 			why = grow(arena, mapped, number);
-		else if (hr_room() < wanted / 2)
-			shrink(arena);
+		else
+			for (int i = 0; i < MOST_GIVEN && hr_room() < wanted / 2 && ring->length >= SHORTEST_RING; i++)
+				shrink(arena);
 	}
 	if (why == HR_STOP_CAP && ring->length) {
 		*number = take_oldest(arena);
