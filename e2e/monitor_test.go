@@ -188,16 +188,31 @@ func TestMonitorResumes(t *testing.T) {
 	}
 }
 
-func TestMonitorStopsCleanlyBeforeTheProgram(t *testing.T) {
+func TestMonitorStopsBeforeTheProgram(t *testing.T) {
 	s := newSite(t)
 	busy := s.serve("busy")
-	defer busy.finish()
 	for range 2 {
 		monitor := s.monitor(toFile...)
 		s.eventually("the process is in the report", func() bool { return s.current().Processes == 1 })
 		if found := s.wantStop(monitor, 1, nil); found.Status() != 0 {
 			t.Errorf("nothing was found or lost, yet: %+v", found.Losses)
 		}
+	}
+
+	busy.finish()
+	must(t, os.RemoveAll(s.path(fmt.Sprint(traceFolder, "/app.traced-", busy.Process.Pid))))
+	wantWords(t, fmt.Sprint(s.wantStop(s.monitor(toFile...), 1, nil).Losses), "removed before")
+}
+
+func TestMonitorStatesEviction(t *testing.T) {
+	s := newSite(t)
+	for range 20 {
+		must(t, os.WriteFile(s.path("brief.stop"), nil, 0o600))
+		s.with("HARDRACE_MAX_SIZE=3M").succeed(s.traced, "brief", "ordered")
+	}
+	result := s.monitor().end(syscall.SIGTERM)
+	if wantWords(t, s.text("said"), "HARDRACE_MAX_SIZE"); result.status != report.StatusIncomplete {
+		t.Errorf("after traces were removed unread: %s", result)
 	}
 }
 

@@ -6,12 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// ErrTaken says that a folder has a monitor already.
-var ErrTaken = errors.New("another monitor is following this folder; stop that one first")
+const ledgerName = ".monitor.json"
 
 // folder is the lock on a trace folder. The monitor never makes the folder: its
 // owner and mode are for the programs to choose.
@@ -21,7 +21,7 @@ type folder struct {
 }
 
 // LedgerPath is the file in a trace folder that holds a monitor's findings.
-func LedgerPath(dir string) string { return filepath.Join(dir, ".monitor.json") }
+func LedgerPath(dir string) string { return filepath.Join(dir, ledgerName) }
 
 func (f *folder) ledgerPath() string { return LedgerPath(f.path) }
 
@@ -47,7 +47,7 @@ func (f *folder) hold() (isNew bool, err error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return false, nil
 	case errors.Is(err, unix.EWOULDBLOCK):
-		err = ErrTaken
+		err = errors.New("another monitor is following this folder; stop that one first")
 	case errors.Is(err, unix.ENOTDIR):
 		err = errors.New("not a folder; name the one that HARDRACE_DIR names")
 	case errors.Is(err, fs.ErrPermission):
@@ -55,6 +55,16 @@ func (f *folder) hold() (isNew bool, err error) {
 	}
 	f.leave()
 	return false, fmt.Errorf("%s: %w", f.path, err)
+}
+
+// sweep removes the temporary files of monitors that were killed as they stored the ledger.
+func (f *folder) sweep() {
+	entries, _ := os.ReadDir(f.path)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "."+ledgerName) {
+			_ = os.Remove(filepath.Join(f.path, entry.Name()))
+		}
+	}
 }
 
 func (f *folder) leave() {

@@ -14,7 +14,10 @@ import (
 	"hardrace/internal/report"
 )
 
-const ledgerVersion = 1
+const (
+	ledgerVersion = 1
+	reasonRemoved = "a trace was removed before the monitor had read it to its end"
+)
 
 // ledger is all that monitors have found in a folder. It grows with the races
 // and the traces that are there, not with the processes that have been.
@@ -26,10 +29,12 @@ type ledger struct {
 	Finished *report.Report `json:"finished"`
 	// Open has each of the others by its name, so that reading one again counts nothing twice.
 	Open map[string]*report.Report `json:"open"`
+	// Unread says which of those have not been read to their end.
+	Unread map[string]bool `json:"unread"`
 }
 
 func newLedger() *ledger {
-	return &ledger{ledgerVersion, rand.Text(), report.Build(nil, report.Options{}), map[string]*report.Report{}}
+	return &ledger{ledgerVersion, rand.Text(), report.Build(nil, report.Options{}), map[string]*report.Report{}, map[string]bool{}}
 }
 
 // readLedger returns nil if there is none.
@@ -45,7 +50,7 @@ func readLedger(path string) (*ledger, error) {
 	case err != nil:
 	case l.Version != ledgerVersion:
 		err = fmt.Errorf("its version is %d, not %d", l.Version, ledgerVersion)
-	case l.Open == nil || slices.Contains(l.reports(), nil):
+	case l.Open == nil || l.Unread == nil || slices.Contains(l.reports(), nil):
 		err = errors.New("a report is missing")
 	default:
 		return &l, nil
@@ -86,7 +91,11 @@ func (l *ledger) finish(names []string) {
 	all := []*report.Report{l.Finished}
 	for _, name := range names {
 		all = append(all, l.Open[name])
+		if l.Unread[name] {
+			all = append(all, &report.Report{Losses: []report.Loss{{Reason: reasonRemoved, Processes: 1}}})
+		}
 		delete(l.Open, name)
+		delete(l.Unread, name)
 	}
 	l.Finished = report.Merge(all, report.Options{})
 }
@@ -96,6 +105,7 @@ func (l *ledger) absorb(other *ledger) {
 	// Traces of the same name are then those of another folder.
 	other.finish(slices.DeleteFunc(slices.Collect(maps.Keys(other.Open)), func(name string) bool { return l.Open[name] == nil }))
 	maps.Copy(l.Open, other.Open)
+	maps.Copy(l.Unread, other.Unread)
 	l.Finished = report.Merge([]*report.Report{l.Finished, other.Finished}, report.Options{})
 }
 

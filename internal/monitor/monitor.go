@@ -152,6 +152,7 @@ func (m *Monitor) holdFolder() error {
 	if err != nil || !isNew {
 		return err
 	}
+	m.folder.sweep()
 	stored, err := readLedger(m.folder.ledgerPath())
 	if err != nil {
 		return err
@@ -224,6 +225,10 @@ func (m *Monitor) release() {
 // finish frees the names of traces that are gone, for other processes to use.
 func (m *Monitor) finish(names []string) {
 	if len(names) > 0 {
+		if slices.ContainsFunc(names, func(name string) bool { return m.ledger.Unread[name] }) {
+			m.metrics.losses.Inc()
+			m.unpublished = true
+		}
 		m.ledger.finish(names)
 		m.unsaved = true
 	}
@@ -281,6 +286,7 @@ func (m *Monitor) enter(name string, processes []finding.Process) {
 	t := m.traces[name]
 	before := m.ledger.Open[name]
 	m.ledger.Open[name] = continued(t.earlier, report.Build(processes, m.options.Report))
+	m.ledger.Unread[name] = !t.standing().isOver
 	m.metrics.countLosses(before, m.ledger.Open[name])
 	t.unsaved, m.unsaved, m.unpublished = true, true, true
 }

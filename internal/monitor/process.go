@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"slices"
+	"time"
 
 	"hardrace/decoder"
 	"hardrace/detector"
@@ -27,6 +28,7 @@ type finder interface {
 type process struct {
 	finder // nil once it has
 
+	opened        time.Time
 	final         finding.Process
 	finalRevision int
 	charged       finding.Account
@@ -34,9 +36,9 @@ type process struct {
 
 func newProcess(lockset bool) *process {
 	if lockset {
-		return &process{finder: detector.NewHybrid()}
+		return &process{finder: detector.NewHybrid(), opened: time.Now()}
 	}
-	return &process{finder: detector.New()}
+	return &process{finder: detector.New(), opened: time.Now()}
 }
 
 func (p *process) Finish(outcome decoder.Outcome) {
@@ -51,7 +53,9 @@ func (p *process) findings() finding.Process {
 	if p.finder == nil {
 		return p.final
 	}
-	return p.Findings()
+	found := p.Findings()
+	found.First, found.Last = p.opened, time.Now()
+	return found
 }
 
 func (p *process) revision() int {
