@@ -106,14 +106,14 @@ func deployFile(t *testing.T, name string) string {
 	return path
 }
 
-func TestPrometheusScrapesTheMonitor(t *testing.T) {
-	s := newSite(t)
+func monitorIsScraped(s site) {
+	t := s.T
 	defer s.monitor("--listen", "127.0.0.1:0").end(syscall.SIGTERM)
 	defer s.serve("busy").finish()
 	configuration := fmt.Sprintf(`{global: {scrape_interval: 200ms, evaluation_interval: 200ms}, rule_files: [%q],
   scrape_configs: [{job_name: hardrace, static_configs: [{targets: [%q]}]}]}`, deployFile(t, "alerts.yml"), s.metricsAddress())
 	must(t, os.WriteFile(s.path("prometheus.yml"), []byte(configuration), 0o600))
-	server := s.start(prometheusTool(t, "prometheus"), "--config.file=prometheus.yml", "--web.listen-address=127.0.0.1:0")
+	server := s.start(prometheusTool(t, "prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path="+s.path("series"), "--web.listen-address=127.0.0.1:0")
 	defer server.end(syscall.SIGKILL)
 	address := listeningAddress(server)
 	awaitSeries := func(query string) {

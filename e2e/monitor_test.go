@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -24,7 +25,6 @@ const traceFolder = "hardrace-traces"
 
 func newSite(t *testing.T, flags ...string) site {
 	t.Helper()
-	t.Parallel()
 	sh := newShell(t)
 	return site{sh, sh.instrument(compileProgram(t, "programs/service.c").app, flags...)}
 }
@@ -137,17 +137,38 @@ func (s shell) wantStop(monitor *process, processes int, races map[string]int) r
 	return found
 }
 
-func TestMonitorFollowsProcessesAsTheyCome(t *testing.T) {
-	s := newSite(t)
+// TestMonitor runs all its cases at once, whatever -parallel says, since they mostly wait.
+func TestMonitor(t *testing.T) {
+	t.Parallel()
+	traced := newSite(t).traced
+	var cases sync.WaitGroup
+	for name, check := range map[string]func(site){
+		"follows processes as they come":           monitorFollowsProcessesAsTheyCome,
+		"stops before the program":                 monitorStopsBeforeTheProgram,
+		"states eviction":                          monitorStatesEviction,
+		"outlives a killed program":                monitorOutlivesAKilledProgram,
+		"outlives its folder":                      monitorOutlivesItsFolder,
+		"keeps traces until it can store findings": monitorKeepsTracesUntilItCanStoreFindings,
+		"suppresses":                               monitorSuppresses,
+		"resumes after SIGKILL":                    func(s site) { monitorResumes(s, syscall.SIGKILL) },
+		"resumes after SIGINT":                     func(s site) { monitorResumes(s, syscall.SIGINT) },
+		"is scraped by Prometheus":                 monitorIsScraped,
+	} {
+		cases.Go(func() { t.Run(name, func(t *testing.T) { check(site{newShell(t), traced}) }) })
+	}
+	cases.Wait()
+}
+
+func monitorFollowsProcessesAsTheyCome(s site) {
 	monitor := s.monitor(toFile...) // before the folder exists
 	if found := s.current(); found.Processes != 0 || !found.Complete {
-		t.Errorf("the first report is not empty: %+v", found)
+		s.Errorf("the first report is not empty: %+v", found)
 	}
 	busy := s.serve("busy")
 	busy.order("early")
 	s.awaitRace("early")
 	if merged := s.hardrace("merge", "report.json"); merged.status != report.StatusFound {
-		t.Errorf("merge does not find the race in the report: %s", merged)
+		s.Errorf("merge does not find the race in the report: %s", merged)
 	}
 	idle := s.serve("idle")
 	idle.order("early")
@@ -157,67 +178,59 @@ func TestMonitorFollowsProcessesAsTheyCome(t *testing.T) {
 	idle.finish()
 	s.awaitNoTraces()
 	if found := s.wantStop(monitor, 2, map[string]int{"early": 2, "late": 1}); !found.Complete {
-		t.Errorf("something was lost: %+v", found.Losses)
+		s.Errorf("something was lost: %+v", found.Losses)
 	}
 	s.wantAnnounced("early", "late")
 }
 
-func TestMonitorResumes(t *testing.T) {
-	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
-		t.Run(signal.String(), func(t *testing.T) {
-			s := newSite(t)
-			busy, monitor := s.serve("busy"), s.monitor(toFile...)
-			busy.order("early")
-			s.awaitRace("early")
-			monitor.end(signal)
+func monitorResumes(s site, signal syscall.Signal) {
+	busy, monitor := s.serve("busy"), s.monitor(toFile...)
+	busy.order("early")
+	s.awaitRace("early")
+	monitor.end(signal)
 
-			busy.order("early")
-			busy.order("late")
-			monitor = s.monitor(toFile...)
-			s.awaitRace("late")
-			monitor.end(signal)
+	busy.order("early")
+	busy.order("late")
+	monitor = s.monitor(toFile...)
+	s.awaitRace("late")
+	monitor.end(signal)
 
-			busy.finish()
-			monitor = s.monitor(toFile...)
-			s.awaitNoTraces()
-			monitor.end(signal)
+	busy.finish()
+	monitor = s.monitor(toFile...)
+	s.awaitNoTraces()
+	monitor.end(signal)
 
-			s.wantStop(s.monitor(toFile...), 1, map[string]int{"early": 1, "late": 1})
-			s.wantAnnounced("early", "late")
-		})
-	}
+	s.wantStop(s.monitor(toFile...), 1, map[string]int{"early": 1, "late": 1})
+	s.wantAnnounced("early", "late")
 }
 
-func TestMonitorStopsBeforeTheProgram(t *testing.T) {
-	s := newSite(t)
+func monitorStopsBeforeTheProgram(s site) {
 	busy := s.serve("busy")
 	for range 2 {
 		monitor := s.monitor(toFile...)
 		s.eventually("the process is in the report", func() bool { return s.current().Processes == 1 })
 		if found := s.wantStop(monitor, 1, nil); found.Status() != 0 {
-			t.Errorf("nothing was found or lost, yet: %+v", found.Losses)
+			s.Errorf("nothing was found or lost, yet: %+v", found.Losses)
 		}
 	}
 
 	busy.finish()
-	must(t, os.RemoveAll(s.path(fmt.Sprint(traceFolder, "/app.traced-", busy.Process.Pid))))
-	wantWords(t, fmt.Sprint(s.wantStop(s.monitor(toFile...), 1, nil).Losses), "removed before")
+	must(s.T, os.RemoveAll(s.path(fmt.Sprint(traceFolder, "/app.traced-", busy.Process.Pid))))
+	wantWords(s.T, fmt.Sprint(s.wantStop(s.monitor(toFile...), 1, nil).Losses), "removed before")
 }
 
-func TestMonitorStatesEviction(t *testing.T) {
-	s := newSite(t)
+func monitorStatesEviction(s site) {
 	for range 20 {
-		must(t, os.WriteFile(s.path("brief.stop"), nil, 0o600))
+		must(s.T, os.WriteFile(s.path("brief.stop"), nil, 0o600))
 		s.with("HARDRACE_MAX_SIZE=3M").succeed(s.traced, "brief", "ordered")
 	}
 	result := s.monitor().end(syscall.SIGTERM)
-	if wantWords(t, s.text("said"), "HARDRACE_MAX_SIZE"); result.status != report.StatusIncomplete {
-		t.Errorf("after traces were removed unread: %s", result)
+	if wantWords(s.T, s.text("said"), "HARDRACE_MAX_SIZE"); result.status != report.StatusIncomplete {
+		s.Errorf("after traces were removed unread: %s", result)
 	}
 }
 
-func TestMonitorOutlivesAKilledProgram(t *testing.T) {
-	s := newSite(t)
+func monitorOutlivesAKilledProgram(s site) {
 	monitor, busy := s.monitor(toFile...), s.serve("busy")
 	busy.order("early")
 	busy.end(syscall.SIGKILL)
@@ -226,8 +239,7 @@ func TestMonitorOutlivesAKilledProgram(t *testing.T) {
 	s.wantStop(monitor, 1, map[string]int{"early": 1})
 }
 
-func TestMonitorOutlivesItsFolder(t *testing.T) {
-	s := newSite(t)
+func monitorOutlivesItsFolder(s site) {
 	monitor, first := s.monitor(toFile...), s.serve("first")
 	first.order("early")
 	s.awaitRace("early")
@@ -245,9 +257,8 @@ func TestMonitorOutlivesItsFolder(t *testing.T) {
 	s.wantAnnounced("early", "late")
 }
 
-func TestMonitorKeepsTracesUntilItCanStoreFindings(t *testing.T) {
-	s := newSite(t)
-	must(t, os.Mkdir(s.path(traceFolder), 0o700))
+func monitorKeepsTracesUntilItCanStoreFindings(s site) {
+	must(s.T, os.Mkdir(s.path(traceFolder), 0o700))
 	monitor := s.monitor()
 	// Not even root can rename a file over a folder.
 	obstacle := s.path(traceFolder + "/.monitor.json")
@@ -257,32 +268,31 @@ func TestMonitorKeepsTracesUntilItCanStoreFindings(t *testing.T) {
 	busy.finish()
 	s.awaitRace("early")
 	monitor.end(syscall.SIGKILL)
-	wantWords(t, s.text("notes"), ".monitor.json", "cannot be written")
+	wantWords(s.T, s.text("notes"), ".monitor.json", "cannot be written")
 
-	must(t, os.Remove(obstacle))
+	must(s.T, os.Remove(obstacle))
 	monitor = s.monitor(toFile...)
 	s.awaitNoTraces()
 	s.wantStop(monitor, 1, map[string]int{"early": 1})
 }
 
-func TestMonitorSuppresses(t *testing.T) {
-	s := newSite(t)
+func monitorSuppresses(s site) {
 	busy, monitor := s.serve("busy"), s.monitor()
 	busy.order("early")
 	s.awaitRace("early")
 	if result := monitor.end(syscall.SIGTERM); result.status != report.StatusFound {
-		t.Errorf("after a race: %s", result)
+		s.Errorf("after a race: %s", result)
 	}
-	wantWords(t, s.text("said"), "1 data race found")
+	wantWords(s.T, s.text("said"), "1 data race found")
 
 	// New rules cover what was found before, too.
-	must(t, os.WriteFile(s.path("rules"), []byte("race:race_early\nrace:race_late\n"), 0o600))
+	must(s.T, os.WriteFile(s.path("rules"), []byte("race:race_early\nrace:race_late\n"), 0o600))
 	busy.order("late")
 	busy.finish()
 	monitor = s.monitor(append(toFile, "--suppressions", "rules")...)
 	s.awaitNoTraces()
 	if found := s.wantStop(monitor, 1, nil); len(found.Pruned) != 2 {
-		t.Errorf("want two suppressed races: %+v", found.Pruned)
+		s.Errorf("want two suppressed races: %+v", found.Pruned)
 	}
 	s.wantAnnounced("early")
 }

@@ -25,12 +25,14 @@ func TestSoak(t *testing.T) {
 	if *soakTime == 0 {
 		t.Skip("needs -soak")
 	}
-	t.Run("complete", func(t *testing.T) { soak(newSite(t)) })
-	t.Run("budget", func(t *testing.T) { soak(newSite(t, "--budget", "1%"), "--budget", "1%") })
+	t.Run("complete", func(t *testing.T) { soak(t) })
+	t.Run("budget", func(t *testing.T) { soak(t, "--budget", "1%") })
 }
 
-func soak(s site, flags ...string) {
+func soak(t *testing.T, flags ...string) {
 	const samples = 120
+	t.Parallel()
+	s := newSite(t, flags...)
 	monitor := s.monitor(append(toFile, "--listen", "127.0.0.1:0")...)
 	cache := s.start(append([]string{s.instrument("/usr/bin/memcached", flags...)}, memcached.args("-1")...)...)
 	ours := s.serve("busy")
