@@ -24,7 +24,7 @@ type emitter struct {
 	plain bool
 	// quiet copies record only synchronisation.
 	quiet bool
-	ticks map[int32]bool // by block
+	ticks map[int32]tickKind // by block
 	// redZone is how far rsp must drop before a probe may use the stack.
 	redZone int64
 	open    []bool // by block; nil if no loop is summarised

@@ -63,25 +63,44 @@ func (e *emitter) plainMoves(b int32) (kind touchKind) {
 	return kind
 }
 
-// findTicks chooses the loops that count their turns: in each nest the outermost,
-// unless it is so small that counting would show, or is inside a recursion.
+// tickKind is what a quiet block does with the thread's countdown.
+type tickKind uint8
+
+const (
+	looks tickKind = 1 + iota // in case a burst is to go on here, after a loop
+	counts
+)
+
+// findTicks has the outermost loop of each nest count its turns, unless it is
+// so small that counting would show, or is inside a recursion.
 func (e *emitter) findTicks() {
 	const smallest = 32
-	e.ticks = map[int32]bool{}
+	e.ticks = map[int32]tickKind{}
 	graph := cfg.Of(e.module.program, e.f)
 	if graph == nil || slices.Contains(e.f.Callers(), e.f) {
 		return
 	}
-	for _, loop := range graph.Loops {
-		size := int32(0)
-		for _, b := range loop.Blocks {
+	calls := func(loop *cfg.Loop) bool {
+		return slices.ContainsFunc(loop.Blocks, func(b int32) bool { return e.f.Last(b) != nil && e.f.Last(b).IsCall() })
+	}
+	for _, outer := range graph.Loops {
+		if outer.Parent != nil {
+			continue
+		}
+		size, ending := int32(0), []*cfg.Loop{outer}
+		for _, b := range outer.Blocks {
 			size += e.f.Blocks[b].Limit - e.f.Blocks[b].First
-			if last := e.f.Last(b); last != nil && last.IsCall() {
-				size += smallest
+		}
+		if calls(outer) {
+			ending = append(ending, outer.Inner...)
+		}
+		for _, loop := range ending {
+			for _, exit := range graph.Exits(loop) {
+				e.ticks[exit.To] = max(e.ticks[exit.To], looks)
 			}
 		}
-		if loop.Parent == nil && (size >= smallest || loop.Inner != nil) {
-			e.ticks[loop.Header] = true
+		if size >= smallest || outer.Inner != nil || calls(outer) {
+			e.ticks[outer.Header] = counts
 		}
 	}
 }
@@ -89,7 +108,7 @@ func (e *emitter) findTicks() {
 // beginQuietBlock binds a block's label, and follows it with its tick and its spot.
 func (e *emitter) beginQuietBlock(b int32) {
 	first, isSpot := e.f.Blocks[b].First, e.isSpot(b)
-	ticks := e.ticks[b] && e.live.Before[first]&x86.Flags == 0
+	ticks := e.ticks[b] != 0 && (isSpot || e.f.Last(b).Flow != x86.Return) && e.live.Before[first]&x86.Flags == 0
 	if isSpot && !ticks {
 		e.fitJumpInWord()
 	}
@@ -123,17 +142,25 @@ func (e *emitter) fitJumpInWord() {
 
 func (e *emitter) tick(b int32) {
 	counted := e.newLabel()
-	e.UnaryMem(x86.Dec, 4, context(e.layout.Countdown))
-	e.branch(x86.Sign, e.later(func() {
-		e.overRedZone(func() {
-			e.UnaryMem(x86.CallThru, 4, context(e.layout.Tick))
-			e.noteCall(nil)
-		})
-		e.TestBool(context(e.layout.Quiet))
-		e.branch(x86.NotEqual, counted)
-		e.jumpToTwin(b)
-	}))
+	if e.ticks[b] == counts {
+		e.UnaryMem(x86.Dec, 4, context(e.layout.Countdown))
+	} else {
+		const highestByte = 3
+		e.TestBool(context(e.layout.Countdown + highestByte))
+	}
+	e.branch(x86.Sign, e.later(func() { e.callTick(x86.NotEqual, counted, b) }))
 	e.bind(counted)
+}
+
+// callTick goes on at stay if the thread's being quiet then compares so with 0, and else in the twin.
+func (e *emitter) callTick(stays x86.Cond, stay label, b int32) {
+	e.overRedZone(func() {
+		e.UnaryMem(x86.CallThru, 4, context(e.layout.Tick))
+		e.noteCall(nil)
+	})
+	e.TestBool(context(e.layout.Quiet))
+	e.branch(stays, stay)
+	e.jumpToTwin(b)
 }
 
 // beginTracedBlock binds a block's label. A check follows wherever a thread could otherwise stay
@@ -141,21 +168,27 @@ func (e *emitter) tick(b int32) {
 func (e *emitter) beginTracedBlock(b int32) {
 	block := &e.f.Blocks[b]
 	e.bind(label(b))
-	if e.entryOf(b) >= 0 || slices.ContainsFunc(block.Preds, func(from int32) bool { return from >= b || e.f.Last(from).IsCall() }) {
+	body := e.newLabel()
+	closesCycle := slices.ContainsFunc(block.Preds, func(from int32) bool { return from >= b })
+	followsCall := slices.ContainsFunc(block.Preds, func(from int32) bool { return from < b && e.f.Last(from).IsCall() })
+	if e.entryOf(b) >= 0 || closesCycle || followsCall {
 		l := e.borrowWithFlags(e.live.Before[block.First], 0)
 		e.UnaryMem(x86.Dec, 4, context(e.layout.Checks))
 		e.branch(x86.Sign, e.later(func() {
 			l.giveBack()
+			if followsCall && l.isFree() {
+				e.callTick(x86.Equal, body, b)
+				return
+			}
 			e.goQuiet()
 			e.jumpToTwin(b)
 		}))
 		l.giveBack()
 	}
+	e.bind(body)
 	if !e.isSpot(b) {
 		return
 	}
-	body := e.newLabel()
-	e.bind(body)
 	e.later(func() {
 		spot := within(e.f, int32(len(e.spots)))
 		e.spots = append(e.spots, e.here())

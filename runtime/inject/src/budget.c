@@ -101,6 +101,12 @@ void hr_begin_budget(struct hr_context *cx)
 static bool take_turn(void) { return !__atomic_exchange_n(&hr_process->budget.is_governed, true, __ATOMIC_ACQUIRE); }
 static void end_turn(void) { __atomic_store_n(&hr_process->budget.is_governed, false, __ATOMIC_RELEASE); }
 
+static void relieve(int64_t *excess, int64_t share)
+{
+	int64_t now = __atomic_load_n(excess, __ATOMIC_RELAXED);
+	__atomic_sub_fetch(excess, share < now ? share : now, __ATOMIC_RELAXED);
+}
+
 /* Half of the budget is left for what cannot be timed: quiet code's checks, and colder caches. */
 static void earn(struct hr_budget *budget, uint64_t now)
 {
@@ -114,8 +120,8 @@ static void earn(struct hr_budget *budget, uint64_t now)
 	int64_t earned = (int64_t)allowed / 2, most = 2 * RESERVE + (int64_t)scaled(SECOND / 4, millionths, MILLION);
 	int64_t room = most - __atomic_load_n(&budget->credit, __ATOMIC_RELAXED);
 	__atomic_add_fetch(&budget->credit, earned < room ? earned : room, __ATOMIC_RELAXED);
-	int64_t strain = __atomic_load_n(&budget->strain, __ATOMIC_RELAXED), relief = earned - earned / 4;
-	__atomic_sub_fetch(&budget->strain, relief < strain ? relief : strain, __ATOMIC_RELAXED);
+	relieve(&budget->strain, earned - earned / 4);
+	relieve(&budget->warmth, earned / 2);
 }
 
 static void open_window(struct hr_budget *budget, int64_t floor)

@@ -48,6 +48,7 @@ void hr_probe_leave(void);
 bool hr_attend(struct hr_context *cx, enum hr_kind kind);
 void hr_charge_timed(struct hr_context *cx);
 void hr_go_traced(struct hr_context *cx, int32_t checks, uint64_t since, uint64_t *frame);
+void hr_trace_new_thread(struct hr_context *cx);
 void hr_go_quiet(struct hr_context *cx);
 void hr_expect_unseen(enum hr_kind kind);
 void hr_release_to_unseen_loads(struct hr_context *cx);

@@ -157,10 +157,12 @@ struct hr_pace {
 	uint64_t quiet_owner; /* the context's owner while it is quiet, else 0 */
 	int32_t countdown;    /* turns of quiet loops until the next tick */
 	int32_t checks;       /* that traced code may still pass */
-	int32_t granted;
+	int32_t steps;        /* the checks that it was given, and its events since */
+	int32_t pieces;       /* of a burst, still to come */
+	uint8_t is_warm;      /* it is traced for a spot that is kept although it runs often */
 	uint32_t period, events;
 	uint32_t window, burst, heard[2]; /* the latest that it knows of */
-	uint64_t ticked_at, traced_since, timed_since;
+	uint64_t ticked_at, traced_since, cost_of_entering, timed_since;
 	uint64_t owed, owed_for_sync, traced;
 };
 

@@ -7,11 +7,14 @@
 #define TICK_EVERY HR_MICROSECONDS(100)
 #define LONGEST_PERIOD 32768
 #define TIMED_EVERY 16
+#define PIECE 32 /* checks */
+/* A countdown that brings on the next tick, and is not taken for one that ran out. */
+#define AT_ONCE -2
 /* Estimates for what is too short to time, and bounds for what may have been preempted or blocked. */
 #define COST_OF_TICK 150
 #define COST_OF_EVENT 50
 #define MOST_FOR_EVENT 2000
-#define MOST_FOR_CHECK 600
+#define MOST_FOR_STEP 500 /* a check or an event in traced code */
 #define MOST_FOR_ENTERING HR_MICROSECONDS(10)
 
 /* Quiet code's plain moves are not seen, and any of them may be a release or an acquire.
@@ -87,12 +90,14 @@ bool hr_attend(struct hr_context *cx, enum hr_kind kind)
 	if (kind == HR_BEGIN)
 		return true;
 	pace->timed_since = 0;
-	if (cx->muted.quiet && hr_window.is_open) {
+	if (!cx->muted.quiet) {
+		pace->steps++;
+	} else if (hr_window.is_open) {
 		pace->owed_for_sync += COST_OF_EVENT;
 		if (++pace->events % TIMED_EVERY == 0) {
 			hr_settle(cx, __builtin_ia32_rdtsc());
 			if (pace->burst != hr_process->budget.burst)
-				pace->countdown = 0;
+				pace->countdown = AT_ONCE;
 			pace->timed_since = __builtin_ia32_rdtsc();
 		}
 	}
@@ -122,10 +127,15 @@ void hr_go_quiet(struct hr_context *cx)
 		mute(cx);
 		return;
 	}
-	uint64_t checks = (uint64_t)(pace->granted - pace->checks);
+	uint64_t steps = (uint64_t)(pace->steps - pace->checks);
 	mute(cx);
 	release_unseen(cx, STORES);
-	uint64_t time = time_since(pace->traced_since, MOST_FOR_ENTERING + MOST_FOR_CHECK * checks);
+	if (pace->pieces)
+		pace->countdown = AT_ONCE;
+	uint64_t time = time_since(pace->traced_since, MOST_FOR_STEP * (steps + 1)) + pace->cost_of_entering;
+	if (pace->is_warm)
+		__atomic_add_fetch(&hr_process->budget.warmth, time, __ATOMIC_RELAXED);
+	pace->is_warm = false;
 	pace->owed += time;
 	pace->traced += time;
 }
@@ -140,8 +150,9 @@ void hr_go_traced(struct hr_context *cx, int32_t checks, uint64_t since, uint64_
 	if (frame)
 		hr_rebuild_stack(cx, frame);
 	hr_new_epoch(cx);
-	pace->traced_since = since;
-	pace->checks = pace->granted = checks;
+	pace->cost_of_entering = time_since(since, MOST_FOR_ENTERING);
+	pace->traced_since = __builtin_ia32_rdtsc();
+	pace->checks = pace->steps = checks;
 	pace->quiet_owner = 0;
 	cx->muted.quiet = false;
 }
@@ -161,29 +172,60 @@ void hr_probe_leave(void)
 	hr_leave(cx);
 }
 
-/* Quiet code has counted down. This is the only clock that the controller has. */
+/* Most bursts come in short pieces, so that they reach past long loops. Each piece
+ * begins where a loop turns or ends, or a call returns. */
+static int32_t begin_burst(struct hr_context *cx)
+{
+	enum { UNBROKEN_EVERY = 4 };
+	int32_t length = hr_burst_length();
+	cx->pace.burst = __atomic_load_n(&hr_process->budget.burst, __ATOMIC_RELAXED);
+	cx->pace.pieces = cx->pace.burst % UNBROKEN_EVERY == UNBROKEN_EVERY - 1 ? 0 : length / PIECE / 4;
+	return cx->pace.pieces ? PIECE : length;
+}
+
+/* Code that is hot in other threads is new to this one. */
+void hr_trace_new_thread(struct hr_context *cx)
+{
+	if (hr_has_credit())
+		hr_go_traced(cx, begin_burst(cx), __builtin_ia32_rdtsc(), NULL);
+}
+
+static void wind_countdown(struct hr_pace *pace, uint64_t now)
+{
+	uint64_t passed = now - pace->ticked_at, fitting = passed < TICK_EVERY / 2 ? 2 * pace->period : pace->period * TICK_EVERY / passed;
+	if (pace->countdown == -1 && !pace->pieces) {
+		pace->period = fitting < 1 ? 1 : fitting < LONGEST_PERIOD ? fitting : LONGEST_PERIOD;
+		pace->ticked_at = now;
+	}
+	if (pace->countdown < 0)
+		pace->countdown = (int32_t)pace->period - 1;
+}
+
+/* Quiet code has counted down, which is the only clock that the controller has. Or a
+ * call has returned to traced code with no checks left. */
 void hr_probe_tick(__attribute__((unused)) const void *probe, uint64_t *frame)
 {
 	struct hr_context *cx = hr_current();
 	struct hr_pace *pace = &cx->pace;
 	if (cx->muted.stopped) {
+		mute(cx);
 		pace->countdown = INT32_MAX;
 		return;
 	}
 	hr_enter(cx);
 	hr_go_quiet(cx);
-	uint64_t now = __builtin_ia32_rdtsc(), passed = now - pace->ticked_at;
-	uint64_t fitting = passed < TICK_EVERY / 2 ? 2 * pace->period : pace->period * TICK_EVERY / passed;
-	pace->period = fitting < 1 ? 1 : fitting < LONGEST_PERIOD ? fitting : LONGEST_PERIOD;
-	pace->countdown = (int32_t)pace->period - 1;
-	pace->ticked_at = now;
+	uint64_t now = __builtin_ia32_rdtsc();
+	wind_countdown(pace, now);
 	pace->owed += COST_OF_TICK;
 	hr_settle(cx, now);
-	uint32_t burst = __atomic_load_n(&hr_process->budget.burst, __ATOMIC_RELAXED);
-	if (burst != pace->burst) {
-		pace->burst = burst;
-		hr_go_traced(cx, hr_burst_length(), now, frame);
+	if (pace->burst != __atomic_load_n(&hr_process->budget.burst, __ATOMIC_RELAXED)) {
+		hr_go_traced(cx, begin_burst(cx), now, frame);
+	} else if (pace->pieces) {
+		pace->pieces--;
+		hr_go_traced(cx, PIECE, now, frame);
 	}
+	if (cx->muted.quiet)
+		pace->pieces = 0;
 	hr_leave(cx);
 }
 

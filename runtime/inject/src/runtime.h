@@ -52,6 +52,7 @@ struct hr_budget {
 	uint32_t burst; /* threads that see it change take one */
 	bool is_governed;
 	int64_t credit, floor; /* the window may close when one is below the other */
+	int64_t warmth;        /* what keeping warm spots has lately cost beyond its share */
 	int64_t strain;        /* what synchronisation has lately cost beyond its share */
 	uint64_t width;        /* how many threads are busy, in sixteenths */
 	uint64_t governed_at, cold_burst_at;

@@ -8,8 +8,9 @@
 #define HOT 8
 #define ARMED_NO_MORE UINT8_MAX
 /* Cold code is followed for so many checks, and for half as many each time that it runs again soon. */
-#define FIRST_CHECKS 128
-#define TIME_SHIFT 20
+#define FIRST_CHECKS 64
+#define COST_OF_REFUSAL 400
+#define TIME_SHIFT 17
 #define RARE_AFTER (HR_MICROSECONDS(20000) >> TIME_SHIFT)
 
 struct hr_spot {
@@ -75,8 +76,10 @@ static uint64_t disarm(struct hr_context *cx, struct hr_spot *spot, uint64_t sin
 	return since + time;
 }
 
-/* A spot's jump has been taken. It cools between runs, but hardly while there is no credit.
- * The probe's kind says what plain moves the spot has. */
+/* A spot that runs seldom enough is kept. The more that has cost, the more seldom it must be. */
+static bool has_cooled(uint16_t pause) { return pause >= 2 + (__atomic_load_n(&hr_process->budget.warmth, __ATOMIC_RELAXED) >> TIME_SHIFT); }
+
+/* A spot's jump has been taken. The probe's kind says what plain moves the spot has. */
 void hr_probe_spot(const struct hr_probe *probe, uint64_t *frame)
 {
 	struct hr_context *cx = hr_current();
@@ -87,17 +90,23 @@ void hr_probe_spot(const struct hr_probe *probe, uint64_t *frame)
 	uint8_t before = __atomic_load_n(&spot->runs, __ATOMIC_RELAXED);
 	uint16_t pause = (uint16_t)(now >> TIME_SHIFT) - spot->ran_at;
 	enum hr_heat heat = !before ? HR_NEW : pause > RARE_AFTER && pause < UINT16_MAX ? HR_RARE : HR_WARM;
-	uint8_t runs = 1 + (heat != HR_WARM ? 0 : pause > 1 && hr_has_credit() ? before / 2 : before);
+	unsigned runs = 1 + (heat != HR_WARM ? 0 : before);
+	bool is_kept = heat == HR_WARM && before <= HOT && has_cooled(pause);
+	if (is_kept && runs > HOT / 2 + 1)
+		runs = HOT / 2 + 1;
 	spot->ran_at = (uint16_t)(now >> TIME_SHIFT);
-	if (before >= HOT && (heat == HR_WARM || before == ARMED_NO_MORE)) {
+	if (before == ARMED_NO_MORE || runs > HOT) {
 		hr_expect_unseen(probe->kind);
 		now = disarm(cx, spot, now);
 		runs = HOT;
 	} else {
-		__atomic_compare_exchange_n(&spot->runs, &before, runs, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+		__atomic_compare_exchange_n(&spot->runs, &before, (uint8_t)runs, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 		if (hr_process->has_threads && !hr_is_muted_but_for_quiet(cx))
 			hr_admit(heat);
 	}
 	hr_go_traced(cx, FIRST_CHECKS >> runs, now, frame);
+	cx->pace.is_warm = is_kept && !cx->muted.quiet;
+	if (cx->muted.quiet)
+		cx->pace.owed += COST_OF_REFUSAL;
 	hr_leave(cx);
 }

@@ -25,10 +25,9 @@ static void *start_thread(void *context)
 {
 	struct hr_context *cx = context;
 	hr_begin_thread(cx);
-	/* Code that is hot in other threads is new to this one. */
-	if (hr_has_budget() && hr_has_credit()) {
+	if (hr_has_budget()) {
 		hr_enter(cx);
-		hr_go_traced(cx, hr_burst_length(), __builtin_ia32_rdtsc(), NULL);
+		hr_trace_new_thread(cx);
 		hr_leave(cx);
 	}
 	if (cx->has_start_mask)
