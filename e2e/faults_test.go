@@ -67,6 +67,30 @@ func TestFolderDeletedWhileRunning(t *testing.T) {
 	f.wantRaces(t, 0)
 }
 
+func TestTraceTruncatedWhileRunning(t *testing.T) {
+	d := deployRecorder(t)
+	p := d.with("HARDRACE_MAX_SIZE=8M").start(d.traced, "endless", "ordered")
+	f := d.follow(p)
+	d.followUntil(f, "something is delivered", func() bool { return f.progress.Records > 0 })
+	must(t, os.Truncate(d.traceFiles()[0], 0))
+	must(t, os.WriteFile(d.path("stop"), nil, 0o600))
+	result := p.wait()
+	wantSame(t, result, outcome{"done\n", result.stderr, 0})
+	d.followUntil(f, "the trace has ended", func() bool { return f.progress.Ended })
+	if f.wantRaces(t, 0); f.progress.Loss == "" {
+		t.Error("no loss is stated")
+	}
+}
+
+func TestProgramKeepsItsOwnBusErrors(t *testing.T) {
+	t.Parallel()
+	sh, p := newShell(t), compileProgram(t, "programs/bus.c")
+	d := deployment{sh, p, sh.instrument(p.app)}
+	for _, form := range []string{"default", "raised", "handled", "restored"} {
+		d.behave(scenario{form, false})
+	}
+}
+
 const traceChunk = 1 << 16
 
 // recordOnce returns the path and content of the trace of one run.

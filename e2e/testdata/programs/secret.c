@@ -6,7 +6,8 @@ static char input[64], copy[256];
 static const char *argument;
 static volatile uint64_t flag;
 static uint64_t exchanged;
-void *volatile offered;
+void *offered;
+struct { uint64_t key; } *record;
 
 /* With fewer than 8 bytes of text, a word has the size of an address. */
 static uint64_t word_of(size_t size)
@@ -16,12 +17,18 @@ static uint64_t word_of(size_t size)
 	return word;
 }
 
+OUTLINE static void keep(void *word)
+{
+	offered = word;
+	record->key = (uint64_t)word;
+}
+
 OUTLINE static void handle(void)
 {
 	snprintf(copy, sizeof copy, "%s %s %s", argument, input, getenv("SECRET"));
 	free(strdup(copy));
 	for (size_t size = 4; size <= 8; size++) {
-		offered = (void *)word_of(size);
+		keep((void *)word_of(size));
 		__atomic_exchange_n(&exchanged, word_of(size), __ATOMIC_SEQ_CST);
 	}
 	flag = word_of(6);
@@ -31,6 +38,7 @@ int main(int argc, char **argv)
 {
 	argument = argv[argc - 1];
 	CHECK(read(0, input, sizeof input - 1) > 8);
+	record = malloc(sizeof *record);
 	pthread_t handler = start(handle);
 	while (!flag)
 		sched_yield();

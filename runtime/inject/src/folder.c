@@ -233,6 +233,7 @@ enum hr_stop hr_create_file(struct hr_arena **arena)
 		sys(munmap, inherited, hr_arena_size(inherited->capacity));
 	if (why != HR_RECORDING)
 		*arena = NULL;
+	hr_guard(HR_GUARDED_TRACE, *arena, *arena ? hr_arena_size((*arena)->capacity) : 0);
 	fully_extended = false;
 	return why;
 }

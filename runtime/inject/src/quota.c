@@ -163,6 +163,8 @@ void hr_open_quota(void)
 		usage = hr_map_shared((int)fd, HR_PAGE);
 	if (!usage || !hr_allocate_pages(usage, HR_PAGE))
 		usage = &own_usage;
+	else
+		hr_guard(HR_GUARDED_USAGE, usage, HR_PAGE);
 	/* By default, traces leave the program at least half of the disk's free space. */
 	struct statfs disk = {0};
 	bool is_tight = !is_cap_chosen && sys(fstatfs, folder_fd, &disk) == 0 && disk.f_blocks && disk.f_bavail * (uint64_t)disk.f_bsize < 2 * cap;

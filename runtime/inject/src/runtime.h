@@ -11,6 +11,7 @@
 #include "system.h"
 
 #include <pthread.h>
+#include <signal.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -314,6 +315,21 @@ void hr_keep_site_map(const struct hr_traced_module *module);
 bool hr_allocate_pages(void *start, size_t size);
 static inline size_t hr_arena_size(uint64_t chunks) { return HR_HEADER_SIZE + chunks * HR_CHUNK_SIZE; }
 static inline struct hr_chunk *hr_chunk_in(struct hr_arena *arena, uint32_t number) { return (struct hr_chunk *)((char *)arena + hr_arena_size(number - 1)); }
+
+struct kernel_action {
+	void (*function)(int, siginfo_t *, void *);
+	unsigned long flags;
+	void *restorer;
+	uint64_t mask;
+};
+
+/* bus.c */
+#define HR_ALL_BUT_SIGBUS (~(1ull << (SIGBUS - 1))) /* a fault that is blocked kills */
+enum hr_guarded { HR_GUARDED_TRACE, HR_GUARDED_USAGE, HR_GUARDED_FILES };
+void hr_guard(enum hr_guarded file, void *start, size_t size);
+void hr_restore_guard(int signal);
+bool hr_is_guard(const void *disposition);
+bool hr_absorbs_fault(int signal, const siginfo_t *info);
 
 /* quota.c */
 void hr_choose_cap(const char *setting);

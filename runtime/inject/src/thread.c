@@ -191,7 +191,7 @@ void hr_adopt(void)
 {
 	if (hr_current()->ended && hr_current()->tid == sys(gettid))
 		return;
-	uint64_t all = UINT64_MAX, before;
+	uint64_t all = HR_ALL_BUT_SIGBUS, before;
 	sys(rt_sigprocmask, SIG_BLOCK, &all, &before, 8);
 	if (hr_current()->owner != hr_handle()) {
 		struct hr_context *cx = hr_take_context();

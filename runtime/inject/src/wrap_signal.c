@@ -10,13 +10,6 @@ typedef void (*handler)(int, siginfo_t *, void *);
 
 static handler handlers[NSIG];
 
-struct kernel_action {
-	handler function;
-	unsigned long flags;
-	void *restorer;
-	uint64_t mask;
-};
-
 static void deliver(int signal, siginfo_t *info, void *context);
 
 void hr_resume_signals(void)
@@ -54,6 +47,8 @@ static bool is_fault(int signal) { return signal == SIGSEGV || signal == SIGBUS 
 
 static void deliver(int signal, siginfo_t *info, void *context)
 {
+	if (hr_absorbs_fault(signal, info))
+		return;
 	struct hr_context *cx = hr_thread();
 	if (!cx) {
 		handlers[signal](signal, info, context);
@@ -138,6 +133,9 @@ static int set_action(int (*real)(int, const struct sigaction *, struct sigactio
 	int result = real(signal, action ? &ours : NULL, old);
 	if (result == 0 && old && old->sa_sigaction == deliver)
 		old->sa_sigaction = before;
+	else if (result == 0 && old && hr_is_guard(old->sa_sigaction))
+		*old = (struct sigaction){0};
+	hr_restore_guard(signal);
 	return result;
 }
 
@@ -150,7 +148,8 @@ static void *set_handler(void *(*real)(int, void *), int signal, void *dispositi
 		return real(signal, disposition);
 	handler before = handlers[signal];
 	void *old = real(signal, stand_in(signal, disposition));
-	return old == deliver ? before : old;
+	hr_restore_guard(signal);
+	return old == deliver ? before : hr_is_guard(old) ? SIG_DFL : old;
 }
 
 USES(int, pthread_create, pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);

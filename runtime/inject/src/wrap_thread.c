@@ -92,7 +92,7 @@ static bool prepare(struct creation *creation, const struct hr_via *via, const p
 	if (!child)
 		return false;
 	/* glibc's own two signals, for cancellation and set*id, stay open. */
-	uint64_t all = ~(3ull << 31);
+	uint64_t all = HR_ALL_BUT_SIGBUS & ~(3ull << 31);
 	sys(rt_sigprocmask, SIG_BLOCK, &all, &creation->mask, 8);
 	child->start_mask = creation->mask;
 	child->has_start_mask = !own_mask;
