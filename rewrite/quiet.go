@@ -72,7 +72,7 @@ const (
 )
 
 // findTicks has the outermost loop of each nest count its turns, unless it is
-// so small that counting would show, or is inside a recursion.
+// inside a recursion, or its turns may be so short that counting would show and a caller can count instead.
 func (e *emitter) findTicks() {
 	const smallest = 32
 	e.ticks = map[int32]tickKind{}
@@ -91,6 +91,7 @@ func (e *emitter) findTicks() {
 		for _, b := range outer.Blocks {
 			size += e.f.Blocks[b].Limit - e.f.Blocks[b].First
 		}
+		isDeep := slices.ContainsFunc(outer.Inner, func(inner *cfg.Loop) bool { return inner.Inner != nil })
 		if calls(outer) {
 			ending = append(ending, outer.Inner...)
 		}
@@ -99,7 +100,7 @@ func (e *emitter) findTicks() {
 				e.ticks[exit.To] = max(e.ticks[exit.To], looks)
 			}
 		}
-		if size >= smallest || outer.Inner != nil || calls(outer) {
+		if calls(outer) || isDeep || len(e.f.Callers()) == 0 && (size >= smallest || outer.Inner != nil) {
 			e.ticks[outer.Header] = counts
 		}
 	}
@@ -296,14 +297,14 @@ func (e *emitter) copyQuietly(i int32) {
 	default:
 		e.passOperand(e.live.Before[i], inst)
 		e.copyBytes(inst)
-		call(e.layout.QuietPoll, touchOf(inst))
-		e.overhear(e.layout.QuietOverhear, inst)
+		call(e.pollRoutine(inst, e.layout.QuietPoll, e.layout.QuietPollAnywhere), touchOf(inst))
 	}
 }
 
-// overhear follows a poll. Only of a global flag are all stores known, and so recorded in quiet code too.
-func (e *emitter) overhear(routine int64, poll *x86.Inst) {
+// pollRoutine chooses by where a poll looks. Only of a global flag are all stores known, and so recorded in quiet code too.
+func (e *emitter) pollRoutine(poll *x86.Inst, usual, anywhere int64) int64 {
 	if _, isGlobal := poll.Mem.Absolute(); e.hasTwin() && !isGlobal {
-		e.overRedZone(func() { e.UnaryMem(x86.CallThru, 4, context(routine)) })
+		return anywhere
 	}
+	return usual
 }

@@ -84,8 +84,7 @@ func (e *emitter) probeOffer(live x86.RegSet, inst *x86.Inst, kind vsa.Offer) {
 func (e *emitter) probeAfter(i int32) {
 	switch inst := &e.f.Insts[i]; {
 	case e.plan.Ordered[i] && !inst.Has(x86.Stores):
-		e.overRedZone(func() { e.callRoutine(e.layout.Poll, touchOf(inst)) })
-		e.overhear(e.layout.Overhear, inst)
+		e.overRedZone(func() { e.callRoutine(e.pollRoutine(inst, e.layout.Poll, e.layout.PollAnywhere), touchOf(inst)) })
 	case inst.Has(x86.Locked):
 		_, end := e.atomicRoutines(inst)
 		e.overRedZone(func() { e.callRoutine(end, atomicTouch(inst)) })

@@ -41,9 +41,9 @@ type Layout struct {
 	AtomicBegin, AtomicEnd, Poll, Publish, Offer, Unwound  int64
 
 	// Budget mode has these fields, and the routines of src/quiet.S.
-	Quiet, QuietOwner, Countdown, Checks                                     int64
-	Spot, Tick, GoQuiet, Overhear                                            int64
-	QuietAtomicBegin, QuietAtomicEnd, QuietPoll, QuietPublish, QuietOverhear int64
+	Quiet, QuietOwner, Countdown, Checks                                         int64
+	Spot, Tick, GoQuiet, PollAnywhere                                            int64
+	QuietAtomicBegin, QuietAtomicEnd, QuietPoll, QuietPublish, QuietPollAnywhere int64
 }
 
 func (r *Runtime) readLayout() {
@@ -59,9 +59,9 @@ func (r *Runtime) readLayout() {
 		"call_count_begin": &l.CountBegin, "call_count_end": &l.CountEnd,
 		"call_atomic_end": &l.AtomicEnd, "call_poll": &l.Poll, "call_publish": &l.Publish, "call_unwound": &l.Unwound,
 		"quiet": &l.Quiet, "quiet_owner": &l.QuietOwner, "countdown": &l.Countdown, "checks": &l.Checks,
-		"call_spot": &l.Spot, "call_tick": &l.Tick, "call_go_quiet": &l.GoQuiet, "call_overhear": &l.Overhear,
+		"call_spot": &l.Spot, "call_tick": &l.Tick, "call_go_quiet": &l.GoQuiet, "call_poll_anywhere": &l.PollAnywhere,
 		"call_quiet_atomic_begin": &l.QuietAtomicBegin, "call_quiet_atomic_end": &l.QuietAtomicEnd,
-		"call_quiet_poll": &l.QuietPoll, "call_quiet_publish": &l.QuietPublish, "call_quiet_overhear": &l.QuietOverhear,
+		"call_quiet_poll": &l.QuietPoll, "call_quiet_publish": &l.QuietPublish, "call_quiet_poll_anywhere": &l.QuietPollAnywhere,
 	}
 	for class := range Classes {
 		fields[fmt.Sprintf("call_record_%d", class)] = &l.Record[class]

@@ -4,7 +4,7 @@
 THUNK spot, hr_probe_spot, 0, 1
 THUNK tick, hr_probe_tick, 0, 1
 THUNK go_quiet, hr_probe_leave
-THUNK overhear, hr_probe_overhear
+THUNK poll_anywhere, hr_probe_poll_anywhere
 THUNK late_atomic_end, hr_probe_late_atomic_end
 
 /* Quiet code calls these in place of the others, so that a gap costs little. They leave the flags alone. */
@@ -26,6 +26,6 @@ IN_WINDOW quiet_atomic_begin, atomic_begin
 IN_WINDOW quiet_atomic_end, late_atomic_end
 IN_WINDOW quiet_poll, poll
 IN_WINDOW quiet_publish, publish
-IN_WINDOW quiet_overhear, overhear
+IN_WINDOW quiet_poll_anywhere, poll_anywhere
 
 	.section .note.GNU-stack, "", @progbits

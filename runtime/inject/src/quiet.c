@@ -230,8 +230,9 @@ void hr_probe_tick(__attribute__((unused)) const void *probe, uint64_t *frame)
 }
 
 /* After a poll whose place quiet code may store to unseen. It may have changed and changed back. */
-void hr_probe_overhear(void)
+void hr_probe_poll_anywhere(const struct hr_probe *probe)
 {
+	hr_probe_poll(probe);
 	struct hr_context *cx = hr_begin_ordered_probe();
 	if (!cx)
 		return;

@@ -220,6 +220,7 @@ static inline struct hr_context *hr_begin_ordered_probe(void)
 static inline uint64_t hr_size_of(const struct hr_probe *probe) { return probe->size_less_one + 1u; }
 
 /* probe.c */
+void hr_probe_poll(const struct hr_probe *probe);
 void hr_record_range(const struct hr_probe *probe, uint64_t addr, uint64_t size);
 
 /* These take a context that may be NULL or muted, and do their own hr_enter. */
