@@ -58,14 +58,14 @@ func TestCopiesComputeWhatOriginalsDo(t *testing.T) {
 	for seed := range *seeds {
 		file := build(t, generate(seed, 200), [][]string{{"-pie"}, {"-no-pie"}, {"-s"}}[seed%3]...)
 		want := strings.Split(symbolstest.Run(t, file.Path), "\n")
-		for _, noPrune := range []bool{false, true} {
-			result := mustRewrite(t, file, Options{Options: vsa.Options{NoPrune: noPrune}})
+		for _, options := range []Options{{}, {Options: vsa.Options{NoPrune: true}}, {Budget: 20 * percent}} {
+			result := mustRewrite(t, file, options)
 			if len(result.Untraced) > 0 || result.Probes < 1000 {
 				t.Fatalf("seed %d: %d probes, and untraced: %v", seed, result.Probes, result.Untraced)
 			}
 			for i, got := range strings.Split(outputOf(t, result), "\n") {
 				if got != want[i] {
-					t.Fatalf("seed %d, NoPrune %v: got %q, want %q", seed, noPrune, got, want[i])
+					t.Fatalf("seed %d, %+v: got %q, want %q", seed, options, got, want[i])
 				}
 			}
 		}
