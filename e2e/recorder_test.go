@@ -105,14 +105,16 @@ func TestRecorderIsSharedByRunningProcesses(t *testing.T) {
 	if found := d.detect(); found.Status() != report.StatusIncomplete {
 		t.Errorf("a trace that is being written gives %+v", found)
 	}
-	if said := d.behave(racyRun, "HARDRACE_MAX_SIZE=12M"); said != "" || d.storedBytes() > limit {
-		t.Errorf("the folder holds %d bytes, and the newcomer said %q", d.storedBytes(), said)
-	}
-	for _, path := range d.traceFiles() {
-		if filepath.Base(filepath.Dir(path)) != folderName(d, first) {
-			must(t, os.Rename(filepath.Dir(path), d.path("newcomer")))
+	// Once the newcomer has ended, the busy process may evict it at any moment.
+	d.until("a newcomer's trace is saved", func() bool {
+		if said := d.behave(racyRun, "HARDRACE_MAX_SIZE=12M"); said != "" || d.storedBytes() > limit {
+			t.Fatalf("the folder holds %d bytes, and the newcomer said %q", d.storedBytes(), said)
 		}
-	}
+		must(t, os.MkdirAll(d.path("newcomer"), 0o700))
+		return slices.ContainsFunc(d.traceFiles(), func(path string) bool {
+			return filepath.Base(filepath.Dir(path)) != folderName(d, first) && os.Link(path, d.path("newcomer/trace")) == nil
+		})
+	})
 	must(t, os.WriteFile(d.path("stop"), nil, 0o600))
 	wantSame(t, first.wait(), outcome{stdout: "done\n"})
 	d.wantLoss(racyRun, d.detect())

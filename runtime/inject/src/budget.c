@@ -6,9 +6,11 @@
 
 #define MILLION 1000000
 #define RESERVE HR_MICROSECONDS(500)
-#define MOST_DEBT HR_MICROSECONDS(1000)
+#define MOST_DEBT HR_MICROSECONDS(3000)
 /* What synchronisation may cost beyond its share before that closes a window. */
 #define MOST_STRAIN HR_MICROSECONDS(200)
+#define MOST_STRAIN_FOR_BURST HR_MICROSECONDS(50)
+#define HEAD_START HR_MICROSECONDS(15)
 #define GOVERN_EVERY HR_MICROSECONDS(250)
 #define FIRST_ACCOUNT HR_MICROSECONDS(5000)
 #define SECOND HR_MICROSECONDS(MILLION)
@@ -133,10 +135,15 @@ static void open_window(struct hr_budget *budget, int64_t floor)
 		set_window(true);
 }
 
+/* The newest threads are hurried along. A store that their own decrement undoes only delays them. */
 static void call_for_burst(struct hr_budget *budget)
 {
-	budget->burst++;
+	enum { MOST_HURRIED = 32 };
+	__atomic_add_fetch(&budget->burst, 1, __ATOMIC_RELEASE);
 	budget->measures[HR_BURSTS]++;
+	struct hr_context *cx = __atomic_load_n(&hr_process->contexts, __ATOMIC_ACQUIRE);
+	for (int count = 0; cx && count < MOST_HURRIED; cx = cx->next_of_all, count++)
+		__atomic_store_n(&cx->pace.countdown, HR_AT_ONCE, __ATOMIC_RELAXED);
 }
 
 /* A window is closed only if that saves something. */
@@ -144,9 +151,9 @@ static void govern(struct hr_budget *budget)
 {
 	int64_t credit = __atomic_load_n(&budget->credit, __ATOMIC_RELAXED);
 	if (credit > RESERVE && hr_process->has_threads) {
-		open_window(budget, RESERVE / 2);
+		open_window(budget, RESERVE);
 		call_for_burst(budget);
-	} else if (hr_window.is_open && credit < budget->floor && budget->strain > MOST_STRAIN) {
+	} else if (hr_window.is_open && credit < budget->floor && budget->strain > (budget->floor ? MOST_STRAIN_FOR_BURST : MOST_STRAIN)) {
 		set_window(false);
 	}
 }
@@ -205,11 +212,15 @@ void hr_admit(enum hr_heat heat)
 	int64_t credit = __atomic_load_n(&budget->credit, __ATOMIC_RELAXED);
 	if (heat == HR_NEW || credit > -MOST_DEBT)
 		open_window(budget, 0);
-	if (credit > -MOST_DEBT && now - budget->cold_burst_at > GOVERN_EVERY) {
+	bool bursts = credit > -MOST_DEBT && now - budget->cold_burst_at > GOVERN_EVERY;
+	if (bursts) {
 		budget->cold_burst_at = now;
 		call_for_burst(budget);
 	}
 	end_turn();
+	/* What they do just before the cold code is as likely to race with it as what they do after. */
+	while (bursts && __builtin_ia32_rdtsc() - now < HEAD_START)
+		__builtin_ia32_pause();
 }
 
 /* In checks: a few tens of microseconds, or more while credit piles up. */

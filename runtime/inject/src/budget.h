@@ -5,6 +5,9 @@
 /* About so long, at the 2 to 4 GHz of such counters. */
 #define HR_MICROSECONDS(count) ((count) * 3000ll)
 
+/* A countdown that brings on the next tick, and is not taken for one that ran out. */
+#define HR_AT_ONCE -2
+
 /* Synchronisation is recorded only while a window is open. Without a budget, all is 0. */
 union hr_window {
 	struct {

@@ -8,14 +8,12 @@
 #define LONGEST_PERIOD 32768
 #define TIMED_EVERY 16
 #define PIECE 32 /* checks */
-/* A countdown that brings on the next tick, and is not taken for one that ran out. */
-#define AT_ONCE -2
 /* Estimates for what is too short to time, and bounds for what may have been preempted or blocked. */
 #define COST_OF_TICK 150
 #define COST_OF_EVENT 50
 #define MOST_FOR_EVENT 2000
 #define MOST_FOR_STEP 500 /* a check or an event in traced code */
-#define MOST_FOR_ENTERING HR_MICROSECONDS(10)
+#define MOST_FOR_ENTERING HR_MICROSECONDS(25)
 
 /* Quiet code's plain moves are not seen, and any of them may be a release or an acquire.
  * So a thread releases one object as it goes quiet, which polls and locked instructions
@@ -97,7 +95,7 @@ bool hr_attend(struct hr_context *cx, enum hr_kind kind)
 		if (++pace->events % TIMED_EVERY == 0) {
 			hr_settle(cx, __builtin_ia32_rdtsc());
 			if (pace->burst != hr_process->budget.burst)
-				pace->countdown = AT_ONCE;
+				pace->countdown = HR_AT_ONCE;
 			pace->timed_since = __builtin_ia32_rdtsc();
 		}
 	}
@@ -131,7 +129,7 @@ void hr_go_quiet(struct hr_context *cx)
 	mute(cx);
 	release_unseen(cx, STORES);
 	if (pace->pieces)
-		pace->countdown = AT_ONCE;
+		pace->countdown = HR_AT_ONCE;
 	uint64_t time = time_since(pace->traced_since, MOST_FOR_STEP * (steps + 1)) + pace->cost_of_entering;
 	if (pace->is_warm)
 		__atomic_add_fetch(&hr_process->budget.warmth, time, __ATOMIC_RELAXED);
