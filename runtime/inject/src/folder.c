@@ -150,6 +150,17 @@ static struct hr_arena *map_new_file(void)
 	return arena;
 }
 
+enum { SELECT_LIMIT = 1024, ROOM = 8 };
+
+/* Once there are threads, the kernel takes tens of milliseconds to enlarge the table of descriptors. */
+static void make_room_for_descriptor(void)
+{
+	long low = sys(open, "/", O_PATH | O_CLOEXEC);
+	long high = sys(fcntl, low, F_DUPFD_CLOEXEC, SELECT_LIMIT - ROOM);
+	sys(close, high);
+	sys(close, low);
+}
+
 static bool is_trace_file(long fd)
 {
 	struct stat status;
@@ -164,7 +175,7 @@ bool hr_file_is_deleted(void)
 
 bool hr_can_write_file(void)
 {
-	enum { MOST_OPENINGS = 16, SELECT_LIMIT = 1024, ROOM = 8 };
+	enum { MOST_OPENINGS = 16 };
 	static unsigned openings;
 	if (is_trace_file(descriptor))
 		return true;
@@ -235,6 +246,7 @@ enum hr_stop hr_create_file(struct hr_arena **arena)
 		*arena = NULL;
 	hr_guard(HR_GUARDED_TRACE, *arena, *arena ? hr_arena_size((*arena)->capacity) : 0);
 	fully_extended = false;
+	make_room_for_descriptor();
 	return why;
 }
 

@@ -4,6 +4,9 @@
 /* Frames deeper than this below the last one that has a point are left out. */
 #define MAX_NEW_FRAMES 8192
 
+/* The pages of a larger table cost more to fault in than sampling gains from them. */
+#define MOST_POINTS_ON_BUDGET 1024
+
 /* Memory is ordered by region, each of which has one of these stripes. The
  * count is prime so that aligned heaps do not fall on the same ones. */
 #define REGION_SHIFT 22
@@ -119,7 +122,7 @@ static struct hr_point *fold_recursion(struct hr_context *cx, uint64_t key, uint
 static struct hr_point *define(struct hr_context *cx, uint64_t key, struct definition *definition, size_t name_size)
 {
 	/* A point that has lost its slot, to another or to growth, is just defined again. */
-	if (cx->next_point > hr_point_count(cx) / 4 && hr_point_count(cx) < HR_MAX_POINTS)
+	if (cx->next_point > hr_point_count(cx) / 4 && hr_point_count(cx) < (hr_has_budget() ? MOST_POINTS_ON_BUDGET : HR_MAX_POINTS))
 		cx->point_mask = (uint32_t)((4 * hr_point_count(cx) < HR_MAX_POINTS ? 4 * hr_point_count(cx) : HR_MAX_POINTS) - 1) * sizeof(struct hr_point);
 	struct hr_point *point = slot_of(cx, key);
 	*point = (struct hr_point){.key = key, .id = (uint16_t)cx->next_point++};

@@ -6,6 +6,7 @@
 
 #define JUMP_SIZE 5
 #define HOT 8
+#define OVERDUE 24
 #define ARMED_NO_MORE UINT8_MAX
 /* Cold code is followed for so many checks, and for half as many each time that it runs again soon. */
 #define FIRST_CHECKS 64
@@ -34,18 +35,24 @@ static void swap(struct hr_spot *spot)
 	__builtin_memcpy(spot->other, &before, JUMP_SIZE);
 }
 
-/* The caller holds module_lock. */
-static bool swap_all(struct hr_spot *first, struct hr_spot *last)
+/* Returns how many of the spots it has swapped: those that have run so often. The caller holds module_lock. */
+static uint64_t swap_all(struct hr_spot *first, struct hr_spot *last, uint8_t least_runs)
 {
-	uint64_t start = place_of(first) & -HR_PAGE, size = place_of(last) + JUMP_SIZE - start;
+	uint64_t start = place_of(first) & -HR_PAGE, size = place_of(last) + JUMP_SIZE - start, count = 0;
 	if (sys(mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC) < 0)
-		return false;
-	if (last > first)
+		return 0;
+	if (!least_runs)
 		sys(madvise, start, size, MADV_POPULATE_WRITE);
-	for (struct hr_spot *spot = first; spot <= last; spot++)
+	for (struct hr_spot *spot = first; spot <= last; spot++) {
+		if (spot->runs < least_runs || spot->runs == ARMED_NO_MORE)
+			continue;
+		if (least_runs)
+			__atomic_store_n(&spot->runs, ARMED_NO_MORE, __ATOMIC_RELAXED);
 		swap(spot);
+		count++;
+	}
 	sys(mprotect, start, size, PROT_READ | PROT_EXEC);
-	return true;
+	return count;
 }
 
 /* No other thread may be in the module's code, as it could be between two instructions that a jump covers. */
@@ -56,19 +63,30 @@ void hr_arm_spots(struct hr_traced_module *module)
 	if (!hr_arms_spots || module->is_armed || !module->spot_count)
 		return;
 	module->is_armed = true;
-	if (!swap_all(spots, spots + module->spot_count - 1) && !has_complained) {
+	if (!swap_all(spots, spots + module->spot_count - 1, 0) && !has_complained) {
 		has_complained = true;
 		hr_expect_unseen(HR_UPDATE);
 		hr_say("cold code is traced only in bursts, since this process may not change its own code", "", "");
 	}
 }
 
-/* Returns the time up to which it has charged. */
+/* Changing a page's rights is dear, so its hot neighbours go with it. Returns the time up to which it has charged. */
 static uint64_t disarm(struct hr_context *cx, struct hr_spot *spot, uint64_t since)
 {
+	enum { NEIGHBOURS = 512 };
+	const struct hr_traced_module *module = hr_traced_module_at((uint64_t)spot);
+	struct hr_spot *spots = module ? (struct hr_spot *)((char *)module + module->spots) : spot, *first = spot, *last = spot;
+	for (struct hr_spot *other = spot - spots > NEIGHBOURS ? spot - NEIGHBOURS : spots; module && other < spots + module->spot_count && other - spot < NEIGHBOURS; other++) {
+		if (other->runs > HOT && other->runs != ARMED_NO_MORE) {
+			first = other < first ? other : first;
+			last = other > last ? other : last;
+		}
+	}
 	hr_acquire(&hr_process->module_lock);
-	if (spot->runs != ARMED_NO_MORE && swap_all(spot, spot))
-		__atomic_add_fetch(&hr_process->budget.measures[HR_HOT_SPOTS], 1, __ATOMIC_RELAXED);
+	if (spot->runs != ARMED_NO_MORE) {
+		__atomic_store_n(&spot->runs, OVERDUE + 1, __ATOMIC_RELAXED); /* which no longer cools */
+		__atomic_add_fetch(&hr_process->budget.measures[HR_HOT_SPOTS], swap_all(first, last, HOT + 1), __ATOMIC_RELAXED);
+	}
 	__atomic_store_n(&spot->runs, ARMED_NO_MORE, __ATOMIC_RELAXED);
 	hr_release(&hr_process->module_lock);
 	uint64_t time = __builtin_ia32_rdtsc() - since;
@@ -91,20 +109,20 @@ void hr_probe_spot(const struct hr_probe *probe, uint64_t *frame)
 	uint16_t pause = (uint16_t)(now >> TIME_SHIFT) - spot->ran_at;
 	enum hr_heat heat = !before ? HR_NEW : pause > RARE_AFTER && pause < UINT16_MAX ? HR_RARE : HR_WARM;
 	unsigned runs = 1 + (heat != HR_WARM ? 0 : before);
-	bool is_kept = heat == HR_WARM && before <= HOT && has_cooled(pause);
+	bool is_kept = heat == HR_WARM && before <= OVERDUE && has_cooled(pause);
 	if (is_kept && runs > HOT / 2 + 1)
 		runs = HOT / 2 + 1;
 	spot->ran_at = (uint16_t)(now >> TIME_SHIFT);
-	if (before == ARMED_NO_MORE || runs > HOT) {
+	if (runs > HOT)
 		hr_expect_unseen(probe->kind);
+	if (before == ARMED_NO_MORE || runs > OVERDUE) {
 		now = disarm(cx, spot, now);
-		runs = HOT;
 	} else {
 		__atomic_compare_exchange_n(&spot->runs, &before, (uint8_t)runs, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 		if (hr_process->has_threads && !hr_is_muted_but_for_quiet(cx))
 			hr_admit(heat);
 	}
-	hr_go_traced(cx, FIRST_CHECKS >> runs, now, frame);
+	hr_go_traced(cx, runs < HOT ? FIRST_CHECKS >> runs : 0, now, frame);
 	cx->pace.is_warm = is_kept && !cx->muted.quiet;
 	if (cx->muted.quiet)
 		cx->pace.owed += COST_OF_REFUSAL;
