@@ -84,7 +84,7 @@ static uint64_t disarm(struct hr_context *cx, struct hr_spot *spot, uint64_t sin
 	}
 	hr_acquire(&hr_process->module_lock);
 	if (spot->runs != ARMED_NO_MORE) {
-		__atomic_store_n(&spot->runs, OVERDUE + 1, __ATOMIC_RELAXED); /* which no longer cools */
+		__atomic_store_n(&spot->runs, OVERDUE + 1, __ATOMIC_RELAXED);
 		__atomic_add_fetch(&hr_process->budget.measures[HR_HOT_SPOTS], swap_all(first, last, HOT + 1), __ATOMIC_RELAXED);
 	}
 	__atomic_store_n(&spot->runs, ARMED_NO_MORE, __ATOMIC_RELAXED);
@@ -109,7 +109,7 @@ void hr_probe_spot(const struct hr_probe *probe, uint64_t *frame)
 	uint16_t pause = (uint16_t)(now >> TIME_SHIFT) - spot->ran_at;
 	enum hr_heat heat = !before ? HR_NEW : pause > RARE_AFTER && pause < UINT16_MAX ? HR_RARE : HR_WARM;
 	unsigned runs = 1 + (heat != HR_WARM ? 0 : before);
-	bool is_kept = heat == HR_WARM && before <= OVERDUE && has_cooled(pause);
+	bool is_kept = heat == HR_WARM && before <= HOT && has_cooled(pause);
 	if (is_kept && runs > HOT / 2 + 1)
 		runs = HOT / 2 + 1;
 	spot->ran_at = (uint16_t)(now >> TIME_SHIFT);
