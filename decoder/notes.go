@@ -56,7 +56,7 @@ func (p *process) define(s *stream, payload []uint64) error {
 	}
 	point, caller, site := splitDefinition(payload)
 	site.Caller = s.site(caller)
-	if point <= rootPoint || point > pointMask || site.Kind > trace.Account || (site.Caller == nil && caller != rootPoint) {
+	if point <= rootPoint || point > pointMask || site.Kind > trace.Blocks || (site.Caller == nil && caller != rootPoint) {
 		return errBadNote
 	}
 	delete(s.foreseen, uint16(point))

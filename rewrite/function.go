@@ -177,6 +177,7 @@ func (e *emitter) copyBlock(b int32) {
 		e.beginTracedBlock(b)
 	default:
 		e.bind(label(b))
+		e.countTurn(b)
 	}
 	for i := block.First; i < block.Limit; i++ {
 		inst := &e.f.Insts[i]

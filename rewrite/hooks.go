@@ -26,7 +26,9 @@ var (
 )
 
 // isVariadic wrappers may have arguments on the stack.
-func isVariadic(name string) bool { return needsOthers(name) || variadicPrinter.MatchString(name) }
+func isVariadic(name string) bool {
+	return name == "syscall" || needsOthers(name) || variadicPrinter.MatchString(name)
+}
 
 // needsOthers wrappers call other functions than their own, which a static program may lack.
 func needsOthers(name string) bool { return strings.HasPrefix(name, "execl") }

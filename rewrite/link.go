@@ -248,6 +248,9 @@ func (m *module) addRuntime(edit *elfedit.Edit, originalAddr, collectorAddr uint
 		point(r.Config+32, collectorAddr)
 	}
 	le.PutUint64(data[r.Config+40:], uint64(m.options.Budget))
+	if m.options.Scheduled {
+		data[r.Config+48] = 1
+	}
 	for name, addr := range m.linked {
 		point(r.Reals[name]+8, m.checkedEntry(addr))
 	}

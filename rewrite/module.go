@@ -54,6 +54,9 @@ func rewrite(file *elffile.File, options Options) (*Result, error) {
 		file: file, options: options, isLibrary: options.Library || !file.IsExecutable(), runtime: inject.Load(),
 		program: p, plan: vsa.Select(p, options.Options), roles: make([]role, len(p.Functions)),
 	}
+	if options.Scheduled {
+		m.runtime = inject.LoadScheduled()
+	}
 	if file.IsStatic() {
 		m.findSystemFunctions()
 	}

@@ -170,9 +170,8 @@ func (e *emitter) beginTracedBlock(b int32) {
 	block := &e.f.Blocks[b]
 	e.bind(label(b))
 	body := e.newLabel()
-	closesCycle := slices.ContainsFunc(block.Preds, func(from int32) bool { return from >= b })
 	followsCall := slices.ContainsFunc(block.Preds, func(from int32) bool { return from < b && e.f.Last(from).IsCall() })
-	if e.entryOf(b) >= 0 || closesCycle || followsCall {
+	if e.entryOf(b) >= 0 || e.closesCycle(b) || followsCall {
 		l := e.borrowWithFlags(e.live.Before[block.First], 0)
 		e.UnaryMem(x86.Dec, 4, context(e.layout.Checks))
 		e.branch(x86.Sign, e.later(func() {

@@ -13,6 +13,8 @@ type Options struct {
 	vsa.Options
 	Backend Backend
 	Budget  Budget // only with Soft
+	// Scheduled makes a program for runtime/schedule. It goes with neither of those.
+	Scheduled bool
 	// Collector is the hardrace command, which an executable for PTWrite starts.
 	Collector string
 

@@ -17,7 +17,7 @@ const (
 	ReadLock // a rwlock is now held shared
 	Unlock   // either hold is about to end
 
-	CondWait   // about to wait; Unlock of the mutex follows
+	CondWait   // about to wait, Arg is 1 if with a time limit; Unlock of the mutex follows
 	CondWake   // the wait is over, Arg is 1 unless it timed out; Lock follows
 	CondSignal // about to signal or broadcast
 
@@ -48,6 +48,10 @@ const (
 	// missing between two windows, so accesses race only within one. A trace starts in window 0.
 	Resume
 	Account // adds Arg to the Measure that Addr names
+
+	// Blocks says that the thread cannot go on, and has no time limit. Arg is the Kind that it
+	// waits to do to Addr: Lock, ReadLock, Acquire or Join. Its next event means that the wait is over.
+	Blocks
 )
 
 // Measure is something that a process under a budget counts. Times are in nanoseconds.

@@ -16,6 +16,7 @@ type Options struct {
 	vsa.Options
 	Backend   rewrite.Backend
 	Budget    rewrite.Budget
+	Scheduled bool
 	Libraries Selection
 
 	// Progress, if not nil, hears that work on a module has begun. Update then

@@ -50,6 +50,7 @@ type rewriter struct {
 // differ whenever the functions in options would answer differently.
 func (r *rewriter) module(file *elffile.File, options rewrite.Options, context string) (*module, error) {
 	options.Options, options.Backend, options.Budget = r.options.Options, r.options.Backend, r.options.Budget
+	options.Scheduled = r.options.Scheduled
 	if options.Backend == rewrite.PTWrite && !options.Library {
 		options.Collector, _ = os.Executable() // without it, the program says what to set
 	}

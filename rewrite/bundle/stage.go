@@ -56,6 +56,9 @@ func Stage(path string, options Options) (*Staged, error) {
 	if err := checkRunnable(path); err != nil {
 		return nil, err
 	}
+	if outline.instrumented && options.Scheduled {
+		return nil, fmt.Errorf("%s: is instrumented already, and not for the scheduler; name the original program", path)
+	}
 	if outline.instrumented {
 		return &Staged{Path: path}, nil
 	}
@@ -119,7 +122,7 @@ func (s *Staged) stage(path string, outline outline) error {
 	// The kernel names a process after the path that it was started by.
 	executable := filepath.Join(stagedBin, filepath.Base(path))
 	cache, options := s.rewriter.cache, s.rewriter.options
-	key := keyOf(resolved, executable, stamp(resolved), stampAll(listing), fmt.Sprintf("%#v", options.Options), options.Backend.String(), options.Budget.String(), options.Libraries.String())
+	key := keyOf(resolved, executable, stamp(resolved), stampAll(listing), fmt.Sprintf("%#v %t", options.Options, options.Scheduled), options.Backend.String(), options.Budget.String(), options.Libraries.String())
 
 	var record stagedRecord
 	entry, found := cache.find(programEntries, key)

@@ -9,6 +9,7 @@ import (
 	"debug/elf"
 	_ "embed"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -51,6 +52,18 @@ var Load = sync.OnceValue(func() *Runtime {
 		panic(fmt.Sprintf("the embedded runtime is damaged: %v", err))
 	}
 	return runtime
+})
+
+// LoadScheduled is Load with the wrappers of a program that runs under the scheduler.
+var LoadScheduled = sync.OnceValue(func() *Runtime {
+	runtime := *Load()
+	runtime.Wrappers = maps.Clone(runtime.Wrappers)
+	for symbol, addr := range runtime.symbols {
+		if name, ok := strings.CutPrefix(symbol, "hr_scheduled_"); ok {
+			runtime.Wrappers[name] = addr
+		}
+	}
+	return &runtime
 })
 
 // Image returns the runtime as it was built, which identifies it.

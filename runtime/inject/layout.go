@@ -32,13 +32,13 @@ type Layout struct {
 	LoopSlots, FixedSlots, OfferSlots         int64 // counts
 
 	// These hold the addresses of the routines of src/probe.S and src/loop.S.
-	Miss                                                   [MarkedClasses][2]int64
-	Record                                                 [Classes]int64
-	Scatter                                                [4]int64 // for stores of up to 8 bytes
-	Sweep                                                  [2]int64
-	Group, Loop, Nest, Walk, Range, String, Scanned, Lanes int64
-	CountBegin, CountEnd                                   int64
-	AtomicBegin, AtomicEnd, Poll, Publish, Offer, Unwound  int64
+	Miss                                                         [MarkedClasses][2]int64
+	Record                                                       [Classes]int64
+	Scatter                                                      [4]int64 // for stores of up to 8 bytes
+	Sweep                                                        [2]int64
+	Group, Loop, Nest, Walk, Range, String, Scanned, Lanes       int64
+	CountBegin, CountEnd                                         int64
+	AtomicBegin, AtomicEnd, Poll, Publish, Offer, Unwound, Turns int64
 
 	// Budget mode has these fields, and the routines of src/quiet.S.
 	Quiet, QuietOwner, Countdown, Checks                                         int64
@@ -57,7 +57,7 @@ func (r *Runtime) readLayout() {
 		"call_group": &l.Group, "call_loop": &l.Loop, "call_nest": &l.Nest, "call_walk": &l.Walk, "call_range": &l.Range, "call_string": &l.String,
 		"call_scanned": &l.Scanned, "call_lanes": &l.Lanes, "call_atomic_begin": &l.AtomicBegin,
 		"call_count_begin": &l.CountBegin, "call_count_end": &l.CountEnd,
-		"call_atomic_end": &l.AtomicEnd, "call_poll": &l.Poll, "call_publish": &l.Publish, "call_unwound": &l.Unwound,
+		"call_atomic_end": &l.AtomicEnd, "call_poll": &l.Poll, "call_publish": &l.Publish, "call_unwound": &l.Unwound, "call_turns": &l.Turns,
 		"quiet": &l.Quiet, "quiet_owner": &l.QuietOwner, "countdown": &l.Countdown, "checks": &l.Checks,
 		"call_spot": &l.Spot, "call_tick": &l.Tick, "call_go_quiet": &l.GoQuiet, "call_poll_anywhere": &l.PollAnywhere,
 		"call_quiet_atomic_begin": &l.QuietAtomicBegin, "call_quiet_atomic_end": &l.QuietAtomicEnd,

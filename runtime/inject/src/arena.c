@@ -160,12 +160,15 @@ static void keep_pace(struct hr_context *cx)
 	if (is_consumed(cx, HR_RING_CHUNKS))
 		return;
 	const __typeof__(*cx->ring) *old = &cx->ring[(cx->sequence - HR_RING_CHUNKS / 2) % HR_RING_CHUNKS];
+	bool holds_turn = hr_hold_turn(cx);
 	while (!is_consumed(cx, HR_RING_CHUNKS / 2) && !__atomic_load_n(&hr_stopped, __ATOMIC_RELAXED)) {
 		__atomic_store_n(&old->chunk->waiting, 1, __ATOMIC_SEQ_CST);
 		long result = sys(futex, &old->chunk->serial, FUTEX_WAIT, old->serial, &(struct timespec){.tv_nsec = 200000000});
 		if (result == -ETIMEDOUT && hr_reader_is_gone(arena))
 			hr_stop(HR_STOP_READER);
 	}
+	if (holds_turn)
+		hr_end_hold(cx);
 }
 
 void hr_discard(struct hr_context *cx)

@@ -166,6 +166,14 @@ struct hr_pace {
 	uint64_t owed, owed_for_sync, traced;
 };
 
+/* A thread's part under the scheduler. It counts the turns of loops in its struct hr_pace. */
+struct hr_turn {
+	uint32_t seat; /* from 1 */
+	volatile uint8_t is_holding;
+	uint32_t repeats, patience;
+	uint64_t polled, value;
+};
+
 #define HR_RING_CHUNKS 32
 #define HR_ONCE_DEPTH 16
 
@@ -188,6 +196,7 @@ struct hr_context {
 	uint64_t bytes[HR_CLASSES - 1][HR_GRANULE]; /* the bits of an access, by class and offset */
 	uint64_t prefixes[HR_GRANULE + 1];          /* those of so many bytes */
 	struct hr_pace pace;
+	struct hr_turn turn;
 
 	/* The stream. It outlives the thread. */
 	struct hr_chunk *chunk;

@@ -22,7 +22,7 @@ static struct hr_flag *flag_at(uint64_t addr) { return &hr_process->flags[slot_o
 static struct poll *poll_at(struct hr_context *cx, uint64_t addr) { return (struct poll *)((char *)cx + CX_POLLS) + slot_of(addr) % POLLS; }
 static bool is_of(const struct poll *poll, const struct hr_context *cx, uint64_t addr) { return poll->addr == addr && poll->thread == cx->number; }
 
-static uint64_t value_at(uint64_t addr, unsigned size)
+uint64_t hr_value_at(uint64_t addr, unsigned size)
 {
 	return size == 1   ? *(volatile uint8_t *)addr
 	       : size == 2 ? *(volatile uint16_t *)addr
@@ -75,7 +75,7 @@ void hr_poll_flag(struct hr_context *cx, const struct hr_probe *probe, uint64_t 
 	struct hr_flag *flag = flag_at(addr);
 	struct poll *poll = poll_at(cx, addr);
 	/* A release is counted before it is made, so the count is read last. */
-	uint64_t value = value_at(addr, size), arg = HR_MOVE_IS_FLAG;
+	uint64_t value = hr_value_at(addr, size), arg = HR_MOVE_IS_FLAG;
 	uint32_t releases = __atomic_load_n(&flag->releases, __ATOMIC_ACQUIRE);
 	bool is_known = flag->addr == addr;
 	if (flag->unheard)

@@ -84,6 +84,7 @@ enum hr_kind {
 	HR_OFFER,
 	HR_RESUME,
 	HR_ACCOUNT,
+	HR_BLOCKS,
 };
 
 /* What an HR_ACCOUNT adds to. */

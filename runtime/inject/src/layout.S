@@ -58,7 +58,7 @@ hr_routines:
 	ROUTINE miss_\class\()_1
 	ROUTINE record_\class
 .endr
-.irp name, record_6, scatter_0, scatter_1, scatter_2, scatter_3, group, sweep_0, sweep_1, walk, loop, nest, range, string, scanned, lanes, atomic_begin, atomic_end, count_begin, count_end, poll, publish, offer, unwound
+.irp name, record_6, scatter_0, scatter_1, scatter_2, scatter_3, group, sweep_0, sweep_1, walk, loop, nest, range, string, scanned, lanes, atomic_begin, atomic_end, count_begin, count_end, poll, publish, offer, unwound, turns
 	ROUTINE \name
 .endr
 .irp name, spot, tick, go_quiet, poll_anywhere, quiet_atomic_begin, quiet_atomic_end, quiet_poll, quiet_publish, quiet_poll_anywhere

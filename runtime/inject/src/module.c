@@ -52,6 +52,15 @@ uint16_t hr_module_at(uint64_t addr, uint64_t *base)
 	return note->module;
 }
 
+/* Leaves the last part of its path in name, which is all zeros. */
+void hr_name_module(uint16_t module, char *name, size_t size)
+{
+	const char *path = (const char *)(notes[module - 1] + 1), *end = path + notes[module - 1]->path_size, *start = end;
+	while (start > path && start[-1] != '/')
+		start--;
+	memcpy(name, start, (size_t)(end - start) < size ? (size_t)(end - start) : size - 1);
+}
+
 bool hr_in_loader(const void *addr) { return (uint64_t)addr - hr_loader_base < loader_size; }
 
 void hr_announce_modules(struct hr_context *cx)

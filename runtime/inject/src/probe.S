@@ -18,6 +18,7 @@ THUNK poll, hr_probe_poll
 THUNK publish, hr_probe_publish
 THUNK offer, hr_probe_offer
 THUNK flagged, hr_probe_flagged
+THUNK turns, hr_probe_turns
 THUNK unwound, hr_probe_unwound
 THUNK hr_attach, hr_probe_attach, 1
 

@@ -89,6 +89,8 @@ static inline void begin_atomic(const struct hr_probe *probe, bool acquires)
 	static const uint32_t no_tickets;
 	struct hr_scratch *scratch = &hr_current()->scratch;
 	scratch->atomic = scratch->args[0];
+	if (hr_is_scheduled())
+		hr_step_at(HR_ATOMIC_BEGIN, scratch->atomic, hr_size_of(probe));
 	scratch->tickets = &no_tickets;
 	scratch->ticket_sum = 0;
 	struct hr_context *cx = hr_begin_ordered_probe();
@@ -128,6 +130,8 @@ void hr_probe_poll(const struct hr_probe *probe)
 	if (likely(!hr_has_budget()) || hr_attend(cx, HR_READ))
 		hr_poll_flag(cx, probe, cx->scratch.args[0]);
 	hr_leave(cx);
+	if (hr_is_scheduled())
+		hr_step_at(HR_READ, cx->scratch.args[0], hr_size_of(probe));
 }
 
 static void release_flag(const struct hr_probe *probe, uint64_t arg)

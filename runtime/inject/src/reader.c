@@ -1,6 +1,7 @@
 /* Finds the `hardrace run` that this process descends from, if any. It shows
  * itself by holding its arena at a known descriptor, so the program's own
- * environment and descriptors are as they would be without it. */
+ * environment and descriptors are as they would be without it.
+ * The scheduler, which runs many at once, hands each program its own there. */
 #include "runtime.h"
 
 #include <errno.h>
@@ -76,7 +77,7 @@ static struct hr_arena *map_arena(const char *path)
 
 struct hr_arena *hr_find_reader(void)
 {
-	uint64_t pid = (uint64_t)sys(getppid);
+	uint64_t pid = (uint64_t)(hr_is_scheduled() ? sys(getpid) : sys(getppid));
 	for (int ancestors = 0; pid > 0 && ancestors < MAX_ANCESTORS; ancestors++, pid = parent_of(pid)) {
 		for (int fd = FIRST_DESCRIPTOR; fd < FIRST_DESCRIPTOR + DESCRIPTORS; fd++) {
 			char buffer[64], target[sizeof ARENA_NAME] = {0};

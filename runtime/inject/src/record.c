@@ -338,6 +338,8 @@ void hr_record_event(struct hr_context *cx, const struct hr_via *via, uint64_t o
 
 void hr_record_sync(struct hr_context *cx, const struct hr_via *via, uint64_t object, uint64_t arg)
 {
+	if (hr_is_scheduled())
+		hr_log_sync(cx, via, object, arg);
 	if (!still_recording(cx, via->kind))
 		return;
 	record_ticket(cx, point_of_via(cx, via)->id, object, arg, stripe_of(object));

@@ -23,6 +23,7 @@ struct hr_config {
 	int64_t is_static;
 	int64_t collector; /* the path of the hardrace command; 0 unless the backend is PTWRITE */
 	uint64_t budget;   /* in millionths; 0 unless functions have quiet copies */
+	uint64_t is_scheduled; /* it was rewritten for the scheduler */
 };
 extern struct hr_config hr_config;
 #define CONFIGURED(field) ((void *)((uintptr_t)&hr_config + hr_config.field))
@@ -87,6 +88,7 @@ struct hr_process {
 	struct hr_ring ring;
 	struct hr_registration *registry[4096], *spare_registrations;
 	struct hr_budget budget;
+	struct hr_control *control; /* NULL unless a scheduler is in charge */
 	struct {
 		uint32_t next;
 	} __attribute__((aligned(64))) tickets[HR_STRIPES];
@@ -111,7 +113,7 @@ struct hr_context *hr_new_context(void);
 void hr_watch_for_end(struct hr_context *cx);
 struct hr_context *hr_take_context(void);
 void hr_give_back_context(struct hr_context *cx);
-void hr_begin_thread(struct hr_context *cx);
+void hr_begin_thread(struct hr_context *cx, bool is_expected);
 void hr_end_thread(struct hr_context *cx);
 bool hr_ends_by_itself(void);
 void hr_register(struct hr_context *cx, uint32_t number, const uint64_t *handle);
@@ -180,6 +182,8 @@ struct hr_via {
 };
 #define SIZED_VIA(kind, name, size) ({ static const struct hr_via via_ = {HR_##kind, size, name}; &via_; })
 #define VIA(kind, name) SIZED_VIA(kind, name, 0)
+
+#include "schedule.h"
 
 /* The nop after a probe's call. */
 struct __attribute__((packed)) hr_probe {
@@ -253,6 +257,7 @@ extern bool hr_allocator_is_traced;
 
 /* flags.c. These are called while busy. */
 extern bool hr_has_flags;
+uint64_t hr_value_at(uint64_t addr, unsigned size);
 void hr_poll_flag(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr);
 void hr_release_flag(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t arg);
 void hr_count_release(struct hr_context *cx, uint64_t addr);
@@ -354,6 +359,7 @@ void hr_scan_modules(struct hr_context *cx);
 void hr_announce_modules(struct hr_context *cx);
 uint16_t hr_module_at(uint64_t addr, uint64_t *base);
 const struct hr_traced_module *hr_traced_module_at(uint64_t addr);
+void hr_name_module(uint16_t module, char *name, size_t size);
 void hr_note_program(struct hr_context *cx, const char *path);
 bool hr_in_loader(const void *addr);
 extern uint64_t hr_loader_base;

@@ -124,6 +124,8 @@ __attribute__((used)) void hr_start(__attribute__((unused)) int argc, __attribut
 	struct hr_context *cx = hr_current();
 	cx->owner = hr_handle();
 	find_main_stack(cx, environment);
+	if (hr_is_scheduled())
+		hr_join_scheduler(cx);
 	hr_scan_modules(cx);
 	hr_watch_for_end(cx);
 	hr_started = true;

@@ -77,6 +77,7 @@ struct hr_context *hr_take_context(void)
 		cx->muted.any = 0;
 		cx->ended = cx->registered = cx->has_start_mask = false;
 		cx->end_rounds = cx->once_depth = 0;
+		hr_find_seat(cx);
 	}
 	hr_release(&hr_process->thread_lock);
 	return cx;
@@ -127,6 +128,7 @@ static void find_stack(struct hr_context *cx)
 
 void hr_end_thread(struct hr_context *cx)
 {
+	hr_step(cx, HR_END, cx->number, HR_NEVER);
 	hr_enter(cx);
 	if (hr_has_budget())
 		hr_go_quiet(cx);
@@ -135,6 +137,7 @@ void hr_end_thread(struct hr_context *cx)
 		hr_record_sync(cx, VIA(END, ""), cx->number, 0);
 	}
 	hr_sum_chunk(cx->chunk);
+	hr_give_up_seat(cx);
 	/* The next thread on this stack has the same handle, and may inherit this %gs. */
 	cx->owner = cx->pace.quiet_owner = 0;
 	cx->ended = cx->muted.stopped = true;
@@ -165,12 +168,13 @@ bool hr_ends_by_itself(void) { return has_end_key; }
 
 /* Signals must be blocked: until %gs is set, a handler would be taken for a
  * thread of its own. */
-void hr_begin_thread(struct hr_context *cx)
+void hr_begin_thread(struct hr_context *cx, bool is_expected)
 {
 	cx->owner = hr_handle();
 	cx->tid = (int)sys(gettid);
 	sys(arch_prctl, ARCH_SET_GS, cx);
 	find_stack(cx);
+	hr_await_first_turn(cx, is_expected);
 	if (hr_has_budget())
 		hr_start_quiet(cx);
 	hr_enter(cx);
@@ -198,7 +202,7 @@ void hr_adopt(void)
 		if (!cx)
 			hr_die();
 		hr_expect_threads();
-		hr_begin_thread(cx);
+		hr_begin_thread(cx, false);
 		hr_sync(cx, VIA(ACQUIRE, ""), &hr_library_threads, 0);
 	}
 	sys(rt_sigprocmask, SIG_SETMASK, &before, 0, 8);

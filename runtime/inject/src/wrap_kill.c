@@ -45,8 +45,14 @@ PASSES(killpg, unsigned, int, long, send_to((int)-a, b), )
 PASSES(sigqueue, int, int, long, send_to(a, b), )
 PASSES(pthread_sigqueue, uint64_t, int, long, send_to_thread(b, a), )
 PASSES(tgkill, int, int, int, send_to_thread(c, b), )
-PASSES(alarm, unsigned, long, long, if (a) hr_send_signal(SIGALRM), )
-PASSES(setitimer, int, long, long, hr_send_signal(a == ITIMER_REAL ? SIGALRM : a == ITIMER_VIRTUAL ? SIGVTALRM : SIGPROF), )
+static void start_timer(int signal)
+{
+	hr_expect_timer();
+	hr_send_signal(signal);
+}
+
+PASSES(alarm, unsigned, long, long, if (a) start_timer(SIGALRM), )
+PASSES(setitimer, int, long, long, start_timer(a == ITIMER_REAL ? SIGALRM : a == ITIMER_VIRTUAL ? SIGVTALRM : SIGPROF), )
 
 /* pthread_kill has two versions, and only the older fails for a thread that has
  * ended. A program that was linked with that one keeps it. */

@@ -77,6 +77,7 @@ static void deliver(int signal, siginfo_t *info, void *context)
 	handlers[signal](signal, info, context);
 
 	hr_tell(HR_HANDLER_ENDS);
+	hr_interrupt_wait(hr_current());
 	barrier();
 	cx = hr_current();
 	/* The handler may have been traced while what it interrupted is quiet. */

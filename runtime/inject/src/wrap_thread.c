@@ -24,7 +24,7 @@ __attribute__((noinline)) static void *run_and_end(struct hr_context *cx)
 static void *start_thread(void *context)
 {
 	struct hr_context *cx = context;
-	hr_begin_thread(cx);
+	hr_begin_thread(cx, true);
 	if (hr_has_budget()) {
 		hr_enter(cx);
 		hr_trace_new_thread(cx);
@@ -71,6 +71,9 @@ static bool prepare(struct creation *creation, const struct hr_via *via, const p
 	struct hr_context *cx = creation->parent;
 	bool detached = starts_detached(attr), own_mask = has_own_mask(attr);
 	arm_spots(cx);
+	if (hr_is_scheduled() && !hr_process->has_threads)
+		hr_pause_before_exit();
+	hr_step(cx, HR_SPAWN, 0, HR_NEVER);
 	hr_enter(cx);
 	struct hr_context *child = creation->child = hr_take_context();
 	if (child) {
@@ -83,6 +86,7 @@ static bool prepare(struct creation *creation, const struct hr_via *via, const p
 			hr_expect_threads();
 			if (hr_is_quiet() && hr_window.is_open)
 				hr_rebuild_stack(cx, frame);
+			hr_log(cx, HR_SPAWN, child->number, child->turn.seat);
 			hr_record_sync(cx, via, child->number, detached);
 			if (hr_is_quiet())
 				hr_go_quiet(cx);
@@ -107,8 +111,10 @@ static int conclude(struct creation *creation, int result, const pthread_t *hand
 	else
 		hr_give_back_context(creation->child);
 	hr_leave(creation->parent);
-	if (result != 0)
+	if (result != 0) {
+		hr_log(creation->parent, HR_FAILS_TO_SPAWN, creation->number, 0);
 		hr_sync(creation->parent, VIA(DETACH, ""), (void *)(uintptr_t)creation->number, 0);
+	}
 	sys(rt_sigprocmask, SIG_SETMASK, &creation->mask, 0, 8);
 	return result;
 }
@@ -188,6 +194,7 @@ static void before_library_thread(void)
 	if (!cx)
 		return;
 	arm_spots(cx);
+	hr_expect_timer();
 	hr_enter(cx);
 	hr_expect_threads();
 	hr_leave(cx);

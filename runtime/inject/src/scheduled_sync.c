@@ -1,0 +1,285 @@
+/* Under the scheduler, no thread may sleep in a primitive while it has the turn. Locks and semaphores
+ * are tried, and keep their real state. Waits on conditions, barriers and futexes are the scheduler's alone.
+ * What is shared with other processes really blocks. The fields that say so are those of glibc 2.25 and later. */
+#include "runtime.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <semaphore.h>
+#include <threads.h>
+
+USES(void, pthread_testcancel, void);
+USES(int, sem_getvalue, void *, int *);
+USES(int, __cxa_thread_atexit_impl, void (*)(void *), void *, void *);
+
+static bool is_shared_mutex(const pthread_mutex_t *mutex) { return mutex->__data.__kind & 128 && !(mutex->__data.__kind & 16); } /* robust ones all claim to be */
+static bool is_shared_rwlock(const pthread_rwlock_t *lock) { return lock->__data.__shared; }
+static bool is_shared_cond(const pthread_cond_t *cond) { return cond->__data.__wrefs & 1; }
+static bool is_shared_semaphore(const int *semaphore) { return semaphore[2]; }
+static bool is_shared_barrier(const int *barrier) { return barrier[3]; }
+static bool is_shared_spinlock(__attribute__((unused)) const void *lock) { return false; }
+static int clock_of(const pthread_cond_t *cond) { return cond->__data.__wrefs & 2 ? CLOCK_MONOTONIC : CLOCK_REALTIME; }
+
+void hr_heed_cancel(void)
+{
+	if (REAL(pthread_testcancel))
+		REAL(pthread_testcancel)();
+}
+
+/* A wait is untimed, or has a time by one clock, or by the clock that is named. */
+#define UNTIMED true, HR_NEVER
+#define TIMED(clock, time) hr_is_valid_time((void *)(time)), hr_deadline_at((int)(clock), (void *)(time))
+#define IS_VALID(is_valid, deadline) (is_valid)
+#define DEADLINE(is_valid, deadline) (deadline)
+
+#define STEPS(kind, name) \
+	SCHEDULED(int, name, void *object, long a, long b) \
+	{ \
+		hr_step(hr_seated(), HR_##kind, (uint64_t)object, HR_NEVER); \
+		return UNSCHEDULED(name)(object, a, b); \
+	}
+
+STEPS(UNLOCK, pthread_mutex_unlock)
+STEPS(UNLOCK, mtx_unlock)
+STEPS(UNLOCK, pthread_spin_unlock)
+STEPS(UNLOCK, pthread_rwlock_unlock)
+STEPS(RELEASE, sem_post)
+STEPS(COND_SIGNAL, pthread_cond_signal)
+STEPS(COND_SIGNAL, cnd_signal)
+
+#define BROADCASTS(name) \
+	SCHEDULED(int, name, void *cond, long a, long b) \
+	{ \
+		hr_step(hr_seated(), HR_COND_SIGNAL, (uint64_t)cond, HR_NEVER); \
+		hr_log(hr_seated(), HR_BROADCASTS, (uint64_t)cond, 0); \
+		return UNSCHEDULED(name)(cond, a, b); \
+	}
+
+BROADCASTS(pthread_cond_broadcast)
+BROADCASTS(cnd_broadcast)
+
+#define TRIES(name) \
+	SCHEDULED(int, name, void *object, long a, long b) \
+	{ \
+		hr_step(hr_seated(), HR_TRIES, (uint64_t)object, HR_NEVER); \
+		int result = UNSCHEDULED(name)(object, a, b); \
+		if (result != 0) \
+			hr_step_at(HR_GOES_ON, (uint64_t)object, sizeof(int)); \
+		return result; \
+	}
+
+TRIES(pthread_mutex_trylock)
+TRIES(mtx_trylock)
+TRIES(pthread_spin_trylock)
+TRIES(pthread_rwlock_tryrdlock)
+TRIES(pthread_rwlock_trywrlock)
+TRIES(sem_trywait)
+
+/* A time that has passed, unlike a trylock, also tells of a lock that checks for errors. */
+static const struct timespec long_ago = {.tv_sec = -1};
+typedef int (*attempt)(void *, long, long);
+
+static enum hr_verdict block_on(struct hr_context *cx, const struct hr_via *blocks, enum hr_kind awaited, const void *object, int64_t deadline)
+{
+	if (deadline == HR_NEVER)
+		hr_sync(cx, blocks, object, awaited);
+	return hr_block(cx, awaited, (uint64_t)object, deadline);
+}
+
+static int take(struct hr_context *cx, const struct hr_via *blocks, enum hr_kind kind, attempt try, void *lock, int64_t deadline)
+{
+	int result;
+	while ((result = try(lock, (long)&long_ago, 0)) == ETIMEDOUT || result == EBUSY)
+		if (block_on(cx, blocks, kind, lock, deadline) == HR_TIMED_OUT)
+			return ETIMEDOUT;
+	return result;
+}
+
+static int as_posix(int result) { return result; }
+static int as_c11(int result) { return result == 0 ? thrd_success : result == ETIMEDOUT ? thrd_timedout : thrd_error; }
+
+#define LOCKS(kind, name, type, try, dialect, ...) \
+	SCHEDULED(int, name, void *lock, long a, long b) \
+	{ \
+		struct hr_context *cx = hr_seated(); \
+		if (!cx || !REAL(try) || is_shared_##type(lock) || !IS_VALID(__VA_ARGS__)) \
+			return UNSCHEDULED(name)(lock, a, b); \
+		int64_t deadline = DEADLINE(__VA_ARGS__); \
+		hr_step(cx, HR_##kind, (uint64_t)lock, deadline); \
+		int result = take(cx, VIA(BLOCKS, #name), HR_##kind, REAL(try), lock, deadline); \
+		if (result == 0 || result == EOWNERDEAD) \
+			hr_sync(cx, VIA(kind, #name), lock, 0); \
+		return dialect(result); \
+	}
+
+LOCKS(LOCK, pthread_mutex_timedlock, mutex, pthread_mutex_timedlock, as_posix, TIMED(CLOCK_REALTIME, a))
+LOCKS(LOCK, pthread_mutex_clocklock, mutex, pthread_mutex_timedlock, as_posix, TIMED(a, b))
+LOCKS(LOCK, pthread_mutex_lock, mutex, pthread_mutex_timedlock, as_posix, UNTIMED)
+LOCKS(LOCK, mtx_lock, mutex, pthread_mutex_timedlock, as_c11, UNTIMED)
+LOCKS(LOCK, mtx_timedlock, mutex, pthread_mutex_timedlock, as_c11, TIMED(CLOCK_REALTIME, a))
+LOCKS(LOCK, pthread_spin_lock, spinlock, pthread_spin_trylock, as_posix, UNTIMED)
+LOCKS(LOCK, pthread_rwlock_timedwrlock, rwlock, pthread_rwlock_timedwrlock, as_posix, TIMED(CLOCK_REALTIME, a))
+LOCKS(LOCK, pthread_rwlock_clockwrlock, rwlock, pthread_rwlock_timedwrlock, as_posix, TIMED(a, b))
+LOCKS(LOCK, pthread_rwlock_wrlock, rwlock, pthread_rwlock_timedwrlock, as_posix, UNTIMED)
+LOCKS(READ_LOCK, pthread_rwlock_timedrdlock, rwlock, pthread_rwlock_timedrdlock, as_posix, TIMED(CLOCK_REALTIME, a))
+LOCKS(READ_LOCK, pthread_rwlock_clockrdlock, rwlock, pthread_rwlock_timedrdlock, as_posix, TIMED(a, b))
+LOCKS(READ_LOCK, pthread_rwlock_rdlock, rwlock, pthread_rwlock_timedrdlock, as_posix, UNTIMED)
+
+/* Returns 0 once the semaphore can be taken at once, or else an error. */
+static int await_post(struct hr_context *cx, const struct hr_via *blocks, void *semaphore, int64_t deadline)
+{
+	hr_step(cx, HR_ACQUIRE, (uint64_t)semaphore, deadline);
+	for (int value; hr_heed_cancel(), REAL(sem_getvalue)(semaphore, &value) == 0 && value == 0;)
+		if (block_on(cx, blocks, HR_ACQUIRE, semaphore, deadline) == HR_TIMED_OUT)
+			return ETIMEDOUT;
+	return 0;
+}
+
+#define TAKES_POST(name, ...) \
+	SCHEDULED(int, name, void *semaphore, long a, long b) \
+	{ \
+		struct hr_context *cx = hr_seated(); \
+		bool waits_here = cx && REAL(sem_getvalue) && !is_shared_semaphore(semaphore) && IS_VALID(__VA_ARGS__); \
+		int error = waits_here ? await_post(cx, VIA(BLOCKS, #name), semaphore, DEADLINE(__VA_ARGS__)) : 0; \
+		return error ? hr_fail_with(error) : UNSCHEDULED(name)(semaphore, a, b); \
+	}
+
+TAKES_POST(sem_wait, UNTIMED)
+TAKES_POST(sem_timedwait, TIMED(CLOCK_REALTIME, a))
+TAKES_POST(sem_clockwait, TIMED(a, b))
+
+struct waiting {
+	struct hr_via reads, waits, unlocks, wakes, blocks, locks;
+};
+
+/* A cancelled waiter takes the mutex back first. If it does not heed the request, it has woken spuriously. */
+static int wait_for_signal(struct hr_context *cx, const struct waiting *via, void *cond, void *mutex, int64_t deadline)
+{
+	hr_step(cx, HR_COND_WAIT, (uint64_t)cond, HR_NEVER);
+	hr_heed_cancel();
+	hr_touch(cx, &via->reads, cond, sizeof(long));
+	hr_touch(cx, &via->reads, mutex, sizeof(long));
+	int error = REAL(pthread_mutex_unlock)(mutex, 0, 0);
+	if (error)
+		return error;
+	hr_sync(cx, &via->waits, cond, deadline != HR_NEVER);
+	hr_sync(cx, &via->unlocks, mutex, 0);
+	bool is_woken = hr_block(cx, HR_COND_WAKE, (uint64_t)cond, deadline) != HR_TIMED_OUT;
+	error = take(cx, &via->blocks, HR_LOCK, REAL(pthread_mutex_timedlock), mutex, HR_NEVER);
+	hr_sync(cx, &via->wakes, cond, is_woken);
+	hr_sync(cx, &via->locks, mutex, 0);
+	hr_heed_cancel();
+	return error ?: is_woken ? 0 : ETIMEDOUT;
+}
+
+#define WAITS(name, dialect, ...) \
+	SCHEDULED(int, name, void *cond, void *mutex, long a, long b) \
+	{ \
+		static const struct waiting via = {{HR_READ, 0, #name}, {HR_COND_WAIT, 0, #name}, {HR_UNLOCK, 0, #name}, {HR_COND_WAKE, 0, #name}, {HR_BLOCKS, 0, #name}, {HR_LOCK, 0, #name}}; \
+		struct hr_context *cx = hr_seated(); \
+		if (!cx || !REAL(pthread_mutex_timedlock) || is_shared_cond(cond) || !IS_VALID(__VA_ARGS__)) \
+			return UNSCHEDULED(name)(cond, mutex, a, b); \
+		return dialect(wait_for_signal(cx, &via, cond, mutex, DEADLINE(__VA_ARGS__))); \
+	}
+
+WAITS(pthread_cond_wait, as_posix, UNTIMED)
+WAITS(pthread_cond_timedwait, as_posix, TIMED(clock_of(cond), a))
+WAITS(pthread_cond_clockwait, as_posix, TIMED(a, b))
+WAITS(cnd_wait, as_c11, UNTIMED)
+WAITS(cnd_timedwait, as_c11, TIMED(CLOCK_REALTIME, a))
+
+SCHEDULED(int, pthread_barrier_wait, void *barrier)
+{
+	struct hr_context *cx = hr_seated();
+	if (!cx || is_shared_barrier(barrier))
+		return UNSCHEDULED(pthread_barrier_wait)(barrier);
+	hr_step(cx, HR_BARRIER_ARRIVE, (uint64_t)barrier, HR_NEVER);
+	hr_touch(cx, VIA(READ, "pthread_barrier_wait"), barrier, sizeof(long));
+	hr_sync(cx, VIA(BARRIER_ARRIVE, "pthread_barrier_wait"), barrier, 0);
+	enum hr_verdict verdict = hr_block(cx, HR_BARRIER_LEAVE, (uint64_t)barrier, HR_NEVER);
+	hr_sync(cx, VIA(BARRIER_LEAVE, "pthread_barrier_wait"), barrier, 0);
+	return verdict == HR_IS_SERIAL ? PTHREAD_BARRIER_SERIAL_THREAD : 0;
+}
+
+static uint32_t number_of(struct hr_context *cx, pthread_t handle)
+{
+	if (!cx)
+		return HR_NO_THREAD;
+	hr_enter(cx);
+	uint32_t number = hr_number_of(handle);
+	hr_leave(cx);
+	return number == cx->number ? HR_NO_THREAD : number;
+}
+
+/* Returns whether the thread has ended in time. */
+static bool await_end(struct hr_context *cx, const struct hr_via *blocks, uint32_t number, int64_t deadline)
+{
+	enum hr_verdict verdict;
+	do {
+		hr_heed_cancel();
+		verdict = block_on(cx, blocks, HR_JOIN, (void *)(uintptr_t)number, deadline);
+	} while (verdict == HR_CANCELLED);
+	return verdict != HR_TIMED_OUT;
+}
+
+/* The scheduler gives the joiner its turn only once the kernel has done with the thread, so the real call does not sleep. */
+#define JOINS(name, error, ...) \
+	SCHEDULED(int, name, pthread_t handle, long a, long b, long c) \
+	{ \
+		struct hr_context *cx = hr_seated(); \
+		uint32_t number = number_of(cx, handle); \
+		if (number != HR_NO_THREAD && IS_VALID(__VA_ARGS__) && !await_end(cx, VIA(BLOCKS, #name), number, DEADLINE(__VA_ARGS__))) \
+			return error; \
+		return UNSCHEDULED(name)(handle, a, b, c); \
+	}
+
+JOINS(pthread_join, 0, UNTIMED)
+JOINS(thrd_join, 0, UNTIMED)
+JOINS(pthread_tryjoin_np, EBUSY, true, hr_deadline_in(&(struct timespec){.tv_nsec = 1000}))
+JOINS(pthread_timedjoin_np, ETIMEDOUT, TIMED(CLOCK_REALTIME, b))
+JOINS(pthread_clockjoin_np, ETIMEDOUT, TIMED(b, c))
+
+SCHEDULED(int, pthread_cancel, pthread_t handle)
+{
+	struct hr_context *cx = hr_seated();
+	hr_step(cx, HR_CANCELS, 0, HR_NEVER);
+	uint32_t number = number_of(cx, handle);
+	if (number != HR_NO_THREAD)
+		hr_log(cx, HR_CANCELS, number, 0);
+	return REAL(pthread_cancel)(handle);
+}
+
+/* A waker may not be seen, so the scheduler now and then lets a waiter look again. */
+static long wait_on_futex(struct hr_context *cx, const volatile uint32_t *word, uint32_t expected, int64_t deadline)
+{
+	hr_step(cx, HR_GOES_ON, (uint64_t)word, HR_NEVER);
+	if (*word != expected)
+		return hr_fail_with(EAGAIN);
+	enum hr_verdict verdict;
+	do {
+		if (deadline == HR_NEVER)
+			hr_sync(cx, VIA(BLOCKS, "futex"), (const void *)word, HR_ACQUIRE);
+		verdict = hr_block(cx, HR_FUTEX_WAITS, (uint64_t)word, deadline);
+	} while (verdict == HR_INTERRUPTED && *word == expected);
+	return verdict == HR_TIMED_OUT ? hr_fail_with(ETIMEDOUT) : 0;
+}
+
+SCHEDULED(long, syscall, long number, long word, long operation, long value, const struct timespec *time, long e, long f)
+{
+	struct hr_context *cx = number == SYS_futex ? hr_seated() : NULL;
+	int command = (int)operation & FUTEX_CMD_MASK, clock = operation & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+	if (cx && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) && (!time || hr_is_valid_time(time)))
+		return wait_on_futex(cx, (void *)word, (uint32_t)value, !time ? HR_NEVER : command == FUTEX_WAIT ? hr_deadline_in(time) : hr_deadline_at(clock, time));
+	hr_step(cx, HR_FUTEX_WAKES, (uint64_t)word, HR_NEVER);
+	hr_log(cx, HR_FUTEX_WAKES, (uint64_t)word, 0);
+	return REAL(syscall)(number, word, operation, value, time, e, f);
+}
+
+static void before_exit(__attribute__((unused)) void *unused) { hr_step(hr_seated(), HR_ENDS_PROCESS, 0, HR_NEVER); }
+
+/* Other threads may still run when main returns. exit calls the thread's destructors before any other. */
+void hr_pause_before_exit(void)
+{
+	if (hr_seated() && REAL(__cxa_thread_atexit_impl))
+		REAL(__cxa_thread_atexit_impl)(before_exit, NULL, &hr_config);
+}
