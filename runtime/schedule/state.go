@@ -28,7 +28,7 @@ type Thread struct {
 	mayRetry, isCancelled, isSerial, wasSignalled bool
 }
 
-// TID is the kernel's number for it, or 0 if it has not begun.
+// TID is the kernel's number for it, once it has begun.
 func (t *Thread) TID() int { return int(t.seat.tid.Load()) }
 
 // object is what is known of a lock, semaphore, condition, barrier or futex.
@@ -130,7 +130,6 @@ func (s *State) apply(t *Thread, op Op) {
 	case trace.Spawn:
 		t.children++
 		if index := op.Arg - 1; int(index) < len(s.control.seats) {
-			s.control.seats[index].tid.Store(0)
 			s.add(t.Name.Child(t.children), trace.ThreadID(op.Object), &s.control.seats[index])
 		}
 	case FailsToSpawn:
