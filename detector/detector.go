@@ -75,6 +75,7 @@ func (d *Detector) Account() finding.Account { return d.account }
 func (d *Detector) Findings() finding.Process {
 	found := finding.Process{Modules: slices.Clone(d.modules), Pruned: slices.Clone(d.pruned.found), Losses: d.limits.allLosses()}
 	found.Account, found.HasGaps = d.account, d.windows.partial
+	found.Waits, found.Deadlocks = d.Waits(), d.Deadlocks()
 	for _, race := range d.races.found {
 		if sent, ok := d.transfers.asTransfer(race); ok {
 			found.Pruned = append(found.Pruned, finding.Pruned{Race: sent, Reason: finding.AddressTransfer})
@@ -112,7 +113,13 @@ func (d *Detector) handleEvent(t *thread, e *trace.Event) {
 	case trace.Unlock:
 		d.unlock(t, e.Addr)
 
+	case trace.Blocks:
+		t.block(e)
+
 	case trace.CondWait:
+		if e.Arg == 0 {
+			t.beginWait(e, trace.CondWake, 1) // the mutex is unlocked first
+		}
 		d.shadow.object(e.Addr).waiters++
 	case trace.CondSignal:
 		d.markGates(t)
@@ -123,6 +130,7 @@ func (d *Detector) handleEvent(t *thread, e *trace.Event) {
 	case trace.BarrierInit:
 		d.shadow.object(e.Addr).barrier = &barrier{parties: e.Arg, window: t.window}
 	case trace.BarrierArrive:
+		t.beginWait(e, trace.BarrierLeave, 0)
 		d.arrive(t, d.shadow.object(e.Addr))
 	case trace.BarrierLeave:
 		d.leave(t, e.Addr)

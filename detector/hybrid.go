@@ -52,6 +52,12 @@ func (h *Hybrid) Findings() finding.Process {
 	return found
 }
 
+// Waits is that of a Detector.
+func (h *Hybrid) Waits() []finding.Wait { return h.exact.Waits() }
+
+// Deadlocks is that of a Detector.
+func (h *Hybrid) Deadlocks() []finding.Deadlock { return h.exact.Deadlocks() }
+
 // ShareMemory is that of a Detector.
 func (h *Hybrid) ShareMemory(ways int) {
 	h.exact.ShareMemory(ways)

@@ -48,7 +48,7 @@ func (d *Detector) Play(tape *trace.Tape) {
 		if t == nil || t.id != step.Thread {
 			t = d.findThread(step.Thread, step.Site)
 		}
-		if step.Site != nil {
+		if t.records++; step.Site != nil {
 			d.handleEvent(t, step)
 			continue
 		}

@@ -31,6 +31,9 @@ type thread struct {
 	held   []heldLock
 	bare   locksetID     // its set with no lock, or 0 if no label has needed that
 	round  *barrierRound // the one it waits in
+	// records counts its events and batches of accesses.
+	records uint64
+	wait    wait
 
 	// blocks has the latest heap blocks that it has allocated since it last released, as a ring.
 	blocks    [maxParts]extent

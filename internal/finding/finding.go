@@ -23,7 +23,10 @@ type Process struct {
 	Potential []Race
 	// Pruned is kept in the same way.
 	Pruned []Pruned
-	Losses []trace.Loss
+	// Waits has the threads that were blocked when the trace ended, stuck or not.
+	Waits     []Wait
+	Deadlocks []Deadlock
+	Losses    []trace.Loss
 	// Account is all zero unless the process ran under a budget.
 	Account Account
 	// HasGaps says that races were looked for only within windows.
@@ -41,6 +44,13 @@ type Race struct {
 	// Block is nil unless Addr is in a live heap block, mapping or stack, or in
 	// one that an access freed.
 	Block *Block
+	Evidence
+}
+
+// Evidence says how a finding is known. The zero value is for one that happened in a plain run.
+type Evidence struct {
+	Unconfirmed bool   // it was predicted, and not seen to happen
+	Witness     string // the path of a file that replays it
 }
 
 // Pruned is a pair of plain moves that would be a Race, had they not been taken

@@ -7,10 +7,17 @@ import (
 	"strings"
 )
 
-// Baseline holds the races of earlier reports. The zero value has none.
+// Baseline holds the races and deadlocks of earlier reports. The zero value has none.
 type Baseline struct {
 	// A known race excuses a potential one, but not the other way round.
 	races, potential outlines
+	deadlocks        outlines
+}
+
+// outlined is a race or a deadlock. Its first id is its own.
+type outlined interface {
+	ids() []string
+	outline() string
 }
 
 // outlines has the outline of each race, by id and by alias.
@@ -18,10 +25,10 @@ type outlines map[string]knownRace
 
 type knownRace struct{ id, outline string }
 
-func (b outlines) add(race Race) {
+func (b outlines) add(race outlined) {
 	for i, id := range race.ids() {
 		if _, listed := b[id]; i == 0 || !listed {
-			b[id] = knownRace{race.ID, race.outline()}
+			b[id] = knownRace{race.ids()[0], race.outline()}
 		}
 	}
 }
@@ -33,7 +40,15 @@ func (b *Baseline) Read(path string) error {
 		return fmt.Errorf("baseline %w", err)
 	}
 	if b.races == nil {
-		b.races, b.potential = outlines{}, outlines{}
+		b.races, b.potential, b.deadlocks = outlines{}, outlines{}, outlines{}
+	}
+	for _, deadlock := range earlier.Deadlocks {
+		b.deadlocks.add(deadlock)
+	}
+	for _, pruned := range earlier.PrunedDeadlocks {
+		if pruned.Baseline {
+			b.deadlocks.add(pruned.Deadlock)
+		}
 	}
 	for _, pruned := range earlier.Pruned {
 		if pruned.Baseline && pruned.Potential {
@@ -51,11 +66,24 @@ func (b *Baseline) Read(path string) error {
 	return nil
 }
 
-// split separates the new races from the known. Ids follow line numbers, so
+// split separates the new races from the known.
+func (b outlines) split(races []Race) (fresh []Race, known []Pruned) {
+	fresh = []Race{}
+	for i, isKnown := range areKnown(b, races) {
+		if isKnown {
+			known = append(known, Pruned{Race: races[i], Reason: Suppressed, Baseline: true})
+		} else {
+			fresh = append(fresh, races[i])
+		}
+	}
+	return fresh, known
+}
+
+// areKnown says which entries the baseline has. Ids follow line numbers, so
 // after an edit a known race has another id and a new one may have its old id:
 // where both reports have the source, outlines decide. A known race stands in
 // for only one, so that a copy of a racy line is new.
-func (b outlines) split(races []Race) (fresh []Race, known []Pruned) {
+func areKnown[T outlined](b outlines, races []T) []bool {
 	vacant := make(map[string]int)
 	for id, known := range b {
 		if id == known.id {
@@ -73,19 +101,13 @@ func (b outlines) split(races []Race) (fresh []Race, known []Pruned) {
 			}
 		}
 	}
-	fresh = []Race{}
 	for i, race := range races {
-		if !inPlace[i] {
-			outline := race.outline()
-			if outline == "" || vacant[outline] <= 0 {
-				fresh = append(fresh, race)
-				continue
-			}
+		if outline := race.outline(); !inPlace[i] && outline != "" && vacant[outline] > 0 {
+			inPlace[i] = true
 			vacant[outline]--
 		}
-		known = append(known, Pruned{Race: race, Reason: Suppressed, Baseline: true})
 	}
-	return fresh, known
+	return inPlace
 }
 
 // outline is a race's two positions with the text of each line in place of its

@@ -35,6 +35,7 @@ func Build(processes []finding.Process, options Options) *Report {
 	races, pruned := options.sift(entries, options.Baseline.races)
 	potential, setAside := options.sift(lucky, options.Baseline.potential)
 	pruned = append(append(pruned, asPotential(setAside)...), mergePruned(namers, slices.Concat(entries, lucky))...)
+	deadlocks, prunedDeadlocks := mergeDeadlocks(namers, &options.Suppressions).split(options.Baseline.deadlocks)
 	losses := mergeLosses(processes)
 	return &Report{
 		Version:   Version,
@@ -43,14 +44,15 @@ func Build(processes []finding.Process, options Options) *Report {
 		Coverage:  coverage,
 		Races:     races,
 		Potential: potential,
-		Deadlocks: []Deadlock{},
+		Deadlocks: deadlocks,
 		Pruned:    pruned,
 		Failures:  []Failure{},
 		Processes: len(processes),
 		Losses:    losses,
 		Modules:   modules.summary(), // after the races, which find the faults in symbols
 
-		showPruned: options.ShowPruned,
+		PrunedDeadlocks: prunedDeadlocks,
+		showPruned:      options.ShowPruned,
 	}
 }
 

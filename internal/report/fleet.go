@@ -22,7 +22,7 @@ type Merger struct {
 	seen      sightings
 	losses    map[string]int
 	modules   map[Module]string // without their SymbolError, which is the value
-	deadlocks map[Deadlock]bool
+	deadlocks deadlockSet
 	failures  map[Failure]bool
 }
 
@@ -44,7 +44,7 @@ type group struct {
 func NewMerger(options Options) *Merger {
 	return &Merger{
 		options: options, names: newRenamer(options.DebugDirs), groups: map[string]*group{}, total: Report{Complete: true},
-		losses: map[string]int{}, modules: map[Module]string{}, deadlocks: map[Deadlock]bool{}, failures: map[Failure]bool{},
+		losses: map[string]int{}, modules: map[Module]string{}, deadlocks: deadlockSet{}, failures: map[Failure]bool{},
 	}
 }
 
@@ -88,8 +88,14 @@ func (m *Merger) Add(r *Report) {
 		m.modules[module] = max(m.modules[module], problem)
 	}
 	for _, deadlock := range r.Deadlocks {
-		m.deadlocks[deadlock] = true
+		deadlock = m.names.renameDeadlock(deadlock)
+		m.deadlocks.add(PrunedDeadlock{Deadlock: deadlock, Rule: m.options.Suppressions.matchDeadlock(deadlock)})
 	}
+	for _, pruned := range r.PrunedDeadlocks {
+		pruned.Deadlock = m.names.renameDeadlock(pruned.Deadlock)
+		m.deadlocks.add(pruned)
+	}
+	m.total.Prediction = m.total.Prediction.plus(r.Prediction)
 	for _, failure := range r.Failures {
 		m.failures[failure] = true
 	}
@@ -164,7 +170,7 @@ func (p Pruned) standing() int {
 	return 4
 }
 
-// compareShown puts first an instance with source lines, and then one of two writes.
+// compareShown puts first an instance with better evidence, then one with source lines, and then one of two writes.
 func compareShown(a, b Race) int {
 	flaws := func(race Race) (flaws int) {
 		for _, access := range race.Accesses {
@@ -177,7 +183,7 @@ func compareShown(a, b Race) int {
 		}
 		return flaws
 	}
-	return cmp.Or(cmp.Compare(flaws(a), flaws(b)), cmp.Compare(a.ID, b.ID))
+	return cmp.Or(a.compare(b.Evidence), cmp.Compare(flaws(a), flaws(b)), cmp.Compare(a.ID, b.ID))
 }
 
 // Report returns all that was added, with the suppressions and baseline applied.
@@ -185,10 +191,10 @@ func (m *Merger) Report() *Report {
 	r := &Report{
 		Version: Version, Complete: m.total.Complete && len(m.losses) == 0 && m.total.Coverage == nil,
 		Processes: m.total.Processes, Coverage: m.total.Coverage, Seen: m.seen.seen(), Losses: listLosses(m.losses),
-		Deadlocks: slices.AppendSeq([]Deadlock{}, maps.Keys(m.deadlocks)), Failures: slices.AppendSeq([]Failure{}, maps.Keys(m.failures)),
+		Prediction: m.total.Prediction, Failures: slices.AppendSeq([]Failure{}, maps.Keys(m.failures)),
 		Pruned: []Pruned{}, Modules: []Module{}, showPruned: m.options.ShowPruned, isMerged: true,
 	}
-	slices.SortFunc(r.Deadlocks, func(a, b Deadlock) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Witness, b.Witness)) })
+	r.Deadlocks, r.PrunedDeadlocks = m.deadlocks.split(m.options.Baseline.deadlocks)
 	slices.SortFunc(r.Failures, func(a, b Failure) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Witness, b.Witness)) })
 	for module, problem := range m.modules {
 		module.SymbolError = m.names.symbolError(module, problem)

@@ -31,6 +31,8 @@ type page struct {
 	Found   bool
 	Gaps    []gap
 	Entries []pageEntry
+	// Deadlocks have a side for each thread.
+	Deadlocks []pageEntry
 
 	Style  template.CSS
 	Script template.JS
@@ -40,7 +42,7 @@ type page struct {
 type pageEntry struct {
 	ID, Memory, Why string
 	Remarks         []string
-	Sides           [2]pageSide
+	Sides           []pageSide
 	Allocation      *pageEvent
 	IsPruned        bool
 	IsOrdered       bool
@@ -73,7 +75,7 @@ type pageLine struct {
 
 func (r *Report) writeHTML(w io.Writer) error {
 	p := page{
-		Verdict: r.verdict(), Details: r.details(), Found: len(r.Races) > 0, Gaps: r.gaps(),
+		Verdict: r.verdict(), Details: r.details(), Found: len(r.Races)+len(r.Deadlocks) > 0, Gaps: r.gaps(),
 		Style: template.CSS(pageStyle), Script: template.JS(pageScript),
 		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; style-src %s; script-src %s", policyHash(pageStyle), policyHash(pageScript)),
 	}
@@ -94,6 +96,14 @@ func (r *Report) writeHTML(w io.Writer) error {
 		}
 		p.Entries = append(p.Entries, entry)
 	}
+	for _, deadlock := range r.Deadlocks {
+		p.Deadlocks = append(p.Deadlocks, newPageDeadlock(deadlock, r))
+	}
+	for _, pruned := range r.shownPrunedDeadlocks() {
+		entry := newPageDeadlock(pruned.Deadlock, r)
+		entry.IsPruned, entry.Why = true, pruned.asPruned().why()
+		p.Deadlocks = append(p.Deadlocks, entry)
+	}
 	// The template escapes markup; "text" also spells out what would hide or reorder a name.
 	parsed, err := template.New("page").Funcs(template.FuncMap{"text": terminal.Escape}).Parse(pageTemplate)
 	if err != nil {
@@ -112,7 +122,7 @@ func newPageEntry(race Race, r *Report) pageEntry {
 	if allocation, known := race.allocation(); known {
 		entry.Allocation = new(newPageEvent(allocation))
 	}
-	for i, access := range race.Accesses {
+	for _, access := range race.Accesses {
 		side := pageSide{
 			Title: access.sentence(), Thread: threadName(access.Thread), Frames: pageFrames(access.Stack),
 			Access: pageEvent{Text: access.action(), Where: access.brief()},
@@ -120,7 +130,19 @@ func newPageEntry(race Race, r *Report) pageEntry {
 		for _, event := range append(access.creation(), access.lockings()...) {
 			side.Events = append(side.Events, newPageEvent(event))
 		}
-		entry.Sides[i] = side
+		entry.Sides = append(entry.Sides, side)
+	}
+	return entry
+}
+
+func newPageDeadlock(deadlock Deadlock, r *Report) pageEntry {
+	entry := pageEntry{ID: deadlock.ID, Memory: deadlock.describe(), Remarks: deadlock.remarks(r)}
+	for i, sentence := range deadlock.sentences() {
+		side := pageSide{Title: sentence, Frames: pageFrames(deadlock.Threads[i].Stack)}
+		for _, event := range deadlock.Threads[i].background() {
+			side.Events = append(side.Events, newPageEvent(event))
+		}
+		entry.Sides = append(entry.Sides, side)
 	}
 	return entry
 }

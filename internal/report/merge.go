@@ -57,9 +57,10 @@ func compareAccesses(a, b finding.Access) int {
 	return cmp.Or(cmp.Compare(a.Site.Offset, b.Site.Offset), cmp.Compare(a.Thread.ID, b.Thread.ID))
 }
 
-// compareInstances puts first the one to show: two writes if there are such.
+// compareInstances puts first the one to show: by its evidence, and then two writes if there are such.
 func compareInstances(a, b instance) int {
 	return cmp.Or(
+		Evidence(a.Evidence).compare(Evidence(b.Evidence)),
 		comparePairs(a.pair(), b.pair()),
 		slices.CompareFunc(a.Accesses[:], b.Accesses[:], compareAccesses),
 		cmp.Compare(a.namer.process.PID, b.namer.process.PID),
@@ -154,6 +155,7 @@ func entriesOf(instances []instance) []entry {
 func (e entry) describe(instances []instance) Race {
 	shown := slices.MinFunc(instances, compareInstances)
 	race := Race{ID: e.id, Aliases: e.aliases, Memory: shown.namer.wholeMemory(&shown.Race), OtherVariables: []string{}}
+	race.Evidence = Evidence(shown.Evidence)
 	accesses := shown.Accesses
 	if shown.pruned != nil {
 		accesses = shown.pruned.Accesses

@@ -47,20 +47,21 @@ func quoteSource(stack []Frame) {
 }
 
 func (n *namer) access(access finding.Access) Access {
-	named := Access{
-		Kind:   kindOf(access),
-		Atomic: access.Site.Kind == trace.AtomicBegin,
-		Size:   access.Size,
-		Thread: access.Thread.ID,
-		Place:  n.place(access.Site),
-		Locks:  []Lock{},
-	}
+	named := n.actor(access.Thread, access.Locks)
+	named.Kind, named.Atomic, named.Size = kindOf(access), access.Site.Kind == trace.AtomicBegin, access.Size
+	named.Place = n.place(access.Site)
 	quoteSource(named.Stack)
-	for _, lock := range access.Locks {
+	return named
+}
+
+// actor fills in only what is about the thread.
+func (n *namer) actor(thread finding.Thread, locks []finding.Lock) Access {
+	named := Access{Thread: thread.ID, Locks: []Lock{}}
+	for _, lock := range locks {
 		named.Locks = append(named.Locks, n.lock(lock))
 	}
-	if access.Thread.Created != nil {
-		named.Created = &Origin{access.Thread.Creator, n.place(access.Thread.Created)}
+	if thread.Created != nil {
+		named.Created = &Origin{thread.Creator, n.place(thread.Created)}
 	}
 	return named
 }

@@ -17,11 +17,11 @@ type note struct {
 func (n note) sentence() string { return n.text + n.inFunction() }
 
 func (race Race) remarks(r *Report) []string {
-	var remarks []string
+	remarks := race.Evidence.remarks()
 	if len(race.OtherVariables) > 0 {
 		remarks = append(remarks, "also on "+strings.Join(race.OtherVariables, ", "))
 	}
-	if r.Processes > 1 {
+	if r.Processes > 1 && (r.Prediction == nil || r.isMerged) {
 		remarks = append(remarks, fmt.Sprintf("seen in %d of %d processes", race.Processes, r.Processes))
 	}
 	if seen := race.whereAndWhen(); r.isMerged && seen != "" {

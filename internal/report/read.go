@@ -57,6 +57,15 @@ func parse(text []byte) (*Report, error) {
 			race.Aliases[i] = strings.ToLower(alias)
 		}
 	}
+	deadlocks := slices.Clone(r.Deadlocks)
+	for _, pruned := range r.PrunedDeadlocks {
+		deadlocks = append(deadlocks, pruned.Deadlock)
+	}
+	for i, deadlock := range deadlocks {
+		if !raceID.MatchString(deadlock.ID) || len(deadlock.Cycle) > len(deadlock.Threads) {
+			return nil, fmt.Errorf("deadlock %d needs an id of 16 hexadecimal digits, and the threads of its cycle", i+1)
+		}
+	}
 	return r, nil
 }
 

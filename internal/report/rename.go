@@ -45,21 +45,26 @@ func (race *Race) modules(yield func(string) bool) {
 
 // changePlaces gives change every place of a race, after copying whatever holds it.
 func (race *Race) changePlaces(change func(*Place)) {
-	changeOrigin := func(origin **Origin) {
-		if *origin != nil {
-			*origin = new(**origin)
-			change(&(*origin).Place)
-		}
-	}
-	changeOrigin(&race.Memory.Allocated)
+	changeOrigin(&race.Memory.Allocated, change)
 	for i := range race.Accesses {
 		access := &race.Accesses[i]
 		change(&access.Place)
-		changeOrigin(&access.Created)
-		access.Locks = append([]Lock{}, access.Locks...)
-		for j := range access.Locks {
-			change(&access.Locks[j].Place)
-		}
+		changeOrigin(&access.Created, change)
+		changeLocks(&access.Locks, change)
+	}
+}
+
+func changeOrigin(origin **Origin, change func(*Place)) {
+	if *origin != nil {
+		*origin = new(**origin)
+		change(&(*origin).Place)
+	}
+}
+
+func changeLocks(locks *[]Lock, change func(*Place)) {
+	*locks = append([]Lock{}, *locks...)
+	for i := range *locks {
+		change(&(*locks)[i].Place)
 	}
 }
 
@@ -108,6 +113,14 @@ func (n *renamer) rename(race Race, builds map[string]string) Race {
 		}
 	}
 	return race
+}
+
+func (n *renamer) renameDeadlock(deadlock Deadlock) Deadlock {
+	deadlock.changePlaces(func(place *Place) { place.Stack = n.stack(&Race{BuildIDs: deadlock.BuildIDs}, place.Stack) })
+	for _, waiter := range deadlock.Threads {
+		quoteSource(waiter.own().Stack)
+	}
+	return deadlock
 }
 
 func (n *renamer) stack(race *Race, stack []Frame) []Frame {

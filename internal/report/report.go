@@ -26,13 +26,17 @@ type Report struct {
 	Potential []Race     `json:"potential"`
 	Deadlocks []Deadlock `json:"deadlocks"`
 	Pruned    []Pruned   `json:"pruned"`
-	Failures  []Failure  `json:"failures"`
-	Processes int        `json:"processes"`
-	Losses    []Loss     `json:"losses"`
-	Modules   []Module   `json:"modules"`
+	// PrunedDeadlocks has those that were suppressed.
+	PrunedDeadlocks []PrunedDeadlock `json:"pruned_deadlocks,omitempty"`
+	Failures        []Failure        `json:"failures"`
+	Processes       int              `json:"processes"`
+	Losses          []Loss           `json:"losses"`
+	Modules         []Module         `json:"modules"`
 	Seen
 	// Coverage is nil unless some process ran under a budget.
 	Coverage *Coverage `json:"coverage,omitempty"`
+	// Prediction is set by a caller that searched for other orders.
+	Prediction *Prediction `json:"prediction,omitempty"`
 
 	showPruned, isMerged bool
 }
@@ -65,6 +69,7 @@ type Race struct {
 	Seen
 	// BuildIDs has that of each traced module that is named here.
 	BuildIDs map[string]string `json:"build_ids"`
+	Evidence
 }
 
 // AccessKind says whether an access may change memory.
@@ -157,12 +162,6 @@ type Memory struct {
 	Descriptor *int `json:"descriptor,omitempty"`
 	// Allocated is nil for a global. For a stack it gives the owning thread.
 	Allocated *Origin `json:"allocated,omitempty"`
-}
-
-// Deadlock is a cycle of waits that some order of the program reaches.
-type Deadlock struct {
-	ID      string `json:"id"`
-	Witness string `json:"witness,omitempty"`
 }
 
 // Suppressed is the Reason of a race that a rule or the baseline covers.

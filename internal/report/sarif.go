@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
+
+	"hardrace/internal/trace"
 )
 
 const (
@@ -17,19 +19,26 @@ const (
 )
 
 // sarifRule is a kind of result.
-type sarifRule struct{ id, name, level, title, description string }
+type sarifRule struct{ id, name, level, title, description, help string }
+
+const raceHelp = "Hold one lock at both accesses, make both atomic, or finish one before the other can start."
 
 // The indices of sarifRules.
 const (
 	raceRule = iota
 	potentialRule
+	deadlockRule
 )
 
 var sarifRules = [...]sarifRule{
-	raceRule: {"data-race", "DataRace", "error", "Data race", "Two threads touch the same memory, one of them writes, and nothing orders them."},
+	raceRule: {"data-race", "DataRace", "error", "Data race", "Two threads touch the same memory, one of them writes, and nothing orders them.", raceHelp},
 	potentialRule: {
 		"potential-data-race", "PotentialDataRace", "warning", "Potential data race",
-		"Two threads touch the same memory, one of them writes, they hold no common lock, and they were " + whyPotential + ".",
+		"Two threads touch the same memory, one of them writes, they hold no common lock, and they were " + whyPotential + ".", raceHelp,
+	},
+	deadlockRule: {
+		"deadlock", "Deadlock", "error", "Deadlock", "Threads wait for something that none of them can bring about.",
+		"Take locks in one order everywhere, hold none while waiting for another thread, and check a condition under its mutex before waiting.",
 	},
 }
 
@@ -50,7 +59,7 @@ func (r *Report) sarif() *sarif.Report {
 		rule := sarif.NewReportingDescriptor().WithID(kind.id).WithName(kind.name)
 		rule.ShortDescription = &sarif.MultiformatMessageString{Text: new(kind.title)}
 		rule.FullDescription = &sarif.MultiformatMessageString{Text: new(kind.description)}
-		rule.Help = &sarif.MultiformatMessageString{Text: new("Hold one lock at both accesses, make both atomic, or finish one before the other can start.")}
+		rule.Help = &sarif.MultiformatMessageString{Text: new(kind.help)}
 		driver.AddRule(rule)
 	}
 	run.Tool = sarif.NewTool().WithDriver(driver)
@@ -79,20 +88,56 @@ func (r *Report) sarif() *sarif.Report {
 		}
 		run.Results = append(run.Results, result.WithLevel("note").AddSuppression(sarif.NewSuppression().WithKind(kind).WithJustification(pruned.why())))
 	}
+	for _, deadlock := range r.Deadlocks {
+		run.Results = append(run.Results, b.deadlock(deadlock))
+	}
+	for _, pruned := range r.shownPrunedDeadlocks() {
+		suppression := sarif.NewSuppression().WithKind("external").WithJustification(pruned.asPruned().why())
+		run.Results = append(run.Results, b.deadlock(pruned.Deadlock).WithLevel("note").AddSuppression(suppression))
+	}
 	log := sarif.NewReport()
 	log.AddRun(run)
 	return log
 }
 
-func (b sarifBuilder) result(race Race, index int) *sarif.Result {
-	rule := sarifRules[index]
-	first, second := race.Accesses[0], race.Accesses[1]
-	result := sarif.NewResult().WithRuleID(rule.id).WithRuleIndex(index).WithLevel(rule.level).
-		WithMessage(sarifMessage(fmt.Sprintf("%s on %s: %s; %s.", rule.title, race.Memory.describe(), first.sentence(), second.sentence())))
-	result.PartialFingerprints = map[string]string{"hardraceId/v1": race.ID}
-	if remarks := race.remarks(b.report); b.report.isMerged && len(remarks) > 0 {
-		result.Properties = sarif.NewPropertyBag().Add("seen", strings.Join(remarks, "; ")).Add("hosts", race.Hosts)
+// newResult takes what races and deadlocks have in common.
+func (b sarifBuilder) newResult(index int, entry Race, text string) *sarif.Result {
+	rule, properties := sarifRules[index], sarif.NewPropertyBag()
+	result := sarif.NewResult().WithRuleID(rule.id).WithRuleIndex(index).WithLevel(rule.level)
+	result.PartialFingerprints = map[string]string{"hardraceId/v1": entry.ID}
+	if entry.Unconfirmed {
+		result.WithLevel("warning").Properties, rule.title = properties.Add("unconfirmed", true), rule.title+" (unconfirmed)"
 	}
+	if entry.Witness != "" {
+		result.Properties = properties.Add("witness", entry.Witness)
+	}
+	entry.Evidence = Evidence{}
+	if remarks := entry.remarks(b.report); b.report.isMerged && len(remarks) > 0 {
+		result.Properties = properties.Add("seen", strings.Join(remarks, "; ")).Add("hosts", entry.Hosts)
+	}
+	return result.WithMessage(sarifMessage(rule.title + " " + text + "."))
+}
+
+func (b sarifBuilder) deadlock(d Deadlock) *sarif.Result {
+	sentences := d.sentences()
+	result := b.newResult(deadlockRule, Race{ID: d.ID, Processes: d.Processes, Seen: d.Seen, Evidence: d.Evidence}, d.describe()+": "+strings.Join(sentences, "; "))
+	for i, waiter := range d.Threads {
+		notes := append([]note{{sentences[i], Place{Stack: waiter.Stack}}}, waiter.background()...)
+		if i == 0 {
+			result.AddLocation(b.place(waiter.own(), sentences[0]))
+			notes = notes[1:]
+		}
+		for _, note := range notes {
+			result.AddRelatedLocation(b.place(note.own(), note.sentence()).WithID(len(result.RelatedLocations)))
+		}
+		b.addStack(result, waiter.Thread, waiter.Place, sentences[i])
+	}
+	return result
+}
+
+func (b sarifBuilder) result(race Race, index int) *sarif.Result {
+	first, second := race.Accesses[0], race.Accesses[1]
+	result := b.newResult(index, race, fmt.Sprintf("on %s: %s; %s", race.Memory.describe(), first.sentence(), second.sentence()))
 	result.AddLocation(b.place(first.Place, first.sentence()))
 	// Ids keep related locations distinct, as the schema demands.
 	result.AddRelatedLocation(b.place(second.Place, second.sentence()).WithID(0))
@@ -100,19 +145,23 @@ func (b sarifBuilder) result(race Race, index int) *sarif.Result {
 		result.AddRelatedLocation(b.place(note.Place, note.sentence()).WithID(i + 1))
 	}
 	for _, access := range race.Accesses {
-		stack := sarif.NewStack().WithMessage(sarifMessage(access.sentence()))
-		for _, frame := range access.Stack {
-			entry := sarif.NewStackFrame().WithLocation(b.location(frame)).WithThreadID(int(access.Thread))
-			if frame.Module != "" {
-				entry.WithModule(frame.Module)
-			}
-			stack.AddFrame(entry)
-		}
-		if len(stack.Frames) > 0 {
-			result.AddStack(stack)
-		}
+		b.addStack(result, access.Thread, access.Place, access.sentence())
 	}
 	return result
+}
+
+func (b sarifBuilder) addStack(result *sarif.Result, thread trace.ThreadID, place Place, text string) {
+	stack := sarif.NewStack().WithMessage(sarifMessage(text))
+	for _, frame := range place.Stack {
+		entry := sarif.NewStackFrame().WithLocation(b.location(frame)).WithThreadID(int(thread))
+		if frame.Module != "" {
+			entry.WithModule(frame.Module)
+		}
+		stack.AddFrame(entry)
+	}
+	if len(stack.Frames) > 0 {
+		result.AddStack(stack)
+	}
 }
 
 func (b sarifBuilder) place(place Place, text string) *sarif.Location {

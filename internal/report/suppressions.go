@@ -19,6 +19,7 @@ const (
 	anywhere scope = iota
 	topFrame
 	callingModule
+	inDeadlock
 	noRace
 )
 
@@ -26,7 +27,7 @@ const (
 // accepted so that one file can serve both tools.
 var ruleTypes = map[string]scope{
 	"race": anywhere, "race_top": topFrame, "called_from_lib": callingModule,
-	"mutex": noRace, "thread": noRace, "signal": noRace, "deadlock": noRace,
+	"mutex": noRace, "thread": noRace, "signal": noRace, "deadlock": inDeadlock,
 }
 
 var (
@@ -146,6 +147,40 @@ func (s *Suppressions) matchNamed(race Race) *Rule {
 	for _, access := range race.Accesses {
 		subjects = append(subjects, subjectsOf(access.Place)...)
 	}
+	return s.matchAny(subjects)
+}
+
+// matchDeadlock looks at the threads of the cycle, or at all if there is none.
+func (s *Suppressions) matchDeadlock(deadlock Deadlock) *Rule {
+	if len(s.rules) == 0 {
+		return nil
+	}
+	for _, rule := range s.rules {
+		_, text, isTyped := strings.Cut(rule.Text, ":")
+		if !isTyped {
+			text = rule.Text
+		}
+		if (rule.scope == inDeadlock || !isTyped) && slices.Contains(deadlock.ids(), strings.ToLower(strings.TrimSpace(text))) {
+			return &rule.Rule
+		}
+	}
+	if len(deadlock.Cycle) > 0 {
+		deadlock.Threads = deadlock.Threads[:len(deadlock.Cycle)]
+	}
+	var subjects []subject
+	for _, waiter := range deadlock.Threads {
+		subjects = append(append(subjects, subject{name: waiter.Name}, subject{name: waiter.Field}), subjectsOf(waiter.Place)...)
+		for _, lock := range waiter.Locks {
+			subjects = append(subjects, subjectsOf(lock.Place)...)
+		}
+	}
+	for i := range subjects {
+		subjects[i].scope = inDeadlock
+	}
+	return s.matchAny(subjects)
+}
+
+func (s *Suppressions) matchAny(subjects []subject) *Rule {
 	for _, offered := range subjects {
 		if rule := s.firstRule(offered); rule != nil {
 			return rule

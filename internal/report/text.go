@@ -31,6 +31,12 @@ func (r *Report) writeText(w io.Writer, colour bool, races []Race) error {
 		p.heading(alarm, fmt.Sprintf("Race %d of %d", i+1, len(r.Races)), race)
 		p.race(race, [2]string{}, r)
 	}
+	for i, pruned := range r.shownPrunedDeadlocks() {
+		p.deadlock(caution, fmt.Sprintf("Pruned deadlock %d of %d", i+1, len(r.PrunedDeadlocks)), pruned.Deadlock, r, pruned.asPruned().why())
+	}
+	for i, deadlock := range r.Deadlocks {
+		p.deadlock(alarm, fmt.Sprintf("Deadlock %d of %d", i+1, len(r.Deadlocks)), deadlock, r)
+	}
 	for _, gap := range r.gaps() {
 		p.print(caution, gap.Label+":")
 		p.line(plain, " "+gap.Text)
@@ -65,7 +71,27 @@ func (p *printer) race(race Race, roles [2]string, r *Report) {
 		p.line(plain, access.actor())
 		p.stack(access.Stack)
 	}
-	notes := race.notes()
+	p.notes(race.notes())
+}
+
+func (p *printer) deadlock(tone style, title string, deadlock Deadlock, r *Report, remarks ...string) {
+	p.print(tone, title)
+	p.print(strong, " "+deadlock.describe())
+	p.line(faint, "  [id "+deadlock.ID+"]")
+	for _, remark := range append(remarks, deadlock.remarks(r)...) {
+		p.line(plain, "  "+remark)
+	}
+	p.endLine()
+	var notes []note
+	for i, sentence := range deadlock.sentences() {
+		p.line(strong, "  "+sentence)
+		p.stack(deadlock.Threads[i].Stack)
+		notes = append(notes, deadlock.Threads[i].background()...)
+	}
+	p.notes(notes)
+}
+
+func (p *printer) notes(notes []note) {
 	if len(notes) > 0 {
 		p.endLine()
 	}
@@ -100,7 +126,7 @@ func (p *printer) stack(stack []Frame) {
 
 func (p *printer) summary(r *Report) {
 	tone := good
-	if len(r.Races) > 0 {
+	if len(r.Races)+len(r.Deadlocks) > 0 {
 		tone = alarm
 	} else if !r.Complete {
 		tone = caution

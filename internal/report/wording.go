@@ -18,11 +18,19 @@ const (
 )
 
 func (r *Report) verdict() string {
-	verdict := "no data races found"
+	var found []string
 	if len(r.Races) > 0 {
-		verdict = count(len(r.Races), "data race") + " found"
+		found = append(found, count(len(r.Races), "data race"))
 	}
-	if r.Processes != 1 {
+	if len(r.Deadlocks) > 0 {
+		found = append(found, count(len(r.Deadlocks), "deadlock"))
+	}
+	nothing := "no data races"
+	if r.Prediction != nil {
+		nothing += " or deadlocks"
+	}
+	verdict := cmp.Or(strings.Join(found, " and "), nothing) + " found"
+	if r.Processes != 1 && (r.Prediction == nil || r.isMerged) {
 		verdict += " in " + count(r.Processes, "process")
 	}
 	if r.isMerged && len(r.Hosts) > 0 {
@@ -33,7 +41,7 @@ func (r *Report) verdict() string {
 
 // details follow the verdict.
 func (r *Report) details() []string {
-	var details []string
+	details := r.evidenceCounts()
 	if len(r.Potential) > 0 {
 		details = append(details, count(len(r.Potential), "potential race"))
 	}
@@ -90,6 +98,11 @@ func (r *Report) gaps() (gaps []gap) {
 	if r.Coverage != nil {
 		add("Sampled", r.Coverage.describe(r.Processes))
 	}
+	if r.Prediction != nil {
+		for _, limit := range r.Prediction.Limits {
+			add("Search cut short", limit)
+		}
+	}
 	for _, loss := range r.Losses {
 		text := loss.Reason
 		if r.Processes > 1 {
@@ -130,6 +143,9 @@ func (r *Report) prunedCounts() []string {
 	counts := make(map[string]int)
 	for _, pruned := range r.Pruned {
 		counts[pruned.category()]++
+	}
+	for _, deadlock := range r.PrunedDeadlocks {
+		counts[deadlock.asPruned().category()]++
 	}
 	var parts []string
 	for _, category := range slices.Sorted(maps.Keys(counts)) {
