@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -16,7 +18,8 @@ import (
 )
 
 const (
-	// The runtime takes the arena from this descriptor and the control block from the next, and closes both.
+	// The runtime takes the arena from this descriptor and the control block from the next.
+	// They stay open, for what the program executes.
 	arenaDescriptor = 200
 	// childGrace is how long forked children get to finish their traces.
 	childGrace = 2 * time.Second
@@ -47,11 +50,10 @@ func start(program Program) (*process, error) {
 	if p.live, err = decoder.NewLive(); err != nil {
 		return nil, errors.Join(err, control.unmap())
 	}
-	const firstExtra = 3
 	p.command = &exec.Cmd{
 		Path: program.Path, Args: program.Args, Env: program.Env, Dir: program.Dir,
 		Stdin: program.Stdin, Stdout: program.Stdout, Stderr: program.Stderr,
-		ExtraFiles:  append(make([]*os.File, arenaDescriptor-firstExtra), p.live.File(), file),
+		ExtraFiles:  slices.Concat(inheritedFiles(), []*os.File{p.live.File(), file}),
 		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
 		WaitDelay:   childGrace,
 	}
@@ -63,6 +65,18 @@ func start(program Program) (*process, error) {
 	go func() { p.drained <- p.live.Drain(program.Open, p.writersGone) }()
 	return p, nil
 }
+
+// inheritedFiles has what this process was started with below the arena, which the program may expect.
+var inheritedFiles = sync.OnceValue(func() []*os.File {
+	const first = 3
+	files := make([]*os.File, arenaDescriptor-first)
+	for i := range files {
+		if flags, err := unix.FcntlInt(uintptr(first+i), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+			files[i] = os.NewFile(uintptr(first+i), "inherited")
+		}
+	}
+	return files
+})
 
 // parent keeps to one thread, since the program is killed when the thread that started it ends.
 func (p *process) parent(started chan<- error) {

@@ -24,8 +24,8 @@ type Thread struct {
 	// changes is the count of its object's when it blocked, or joined a wait.
 	changes   uint64
 	blockedAt int // the turn
-	// mayRetry lets it try again whatever is known, since not every release is seen.
-	mayRetry, isCancelled, isSerial, wasSignalled bool
+	// mayRetry lets it try again whatever is known, since not every release is seen, or handle a signal.
+	mayRetry, isCancelled, isSerial bool
 }
 
 // TID is the kernel's number for it, once it has begun.
@@ -158,7 +158,7 @@ func (o *object) signalFor(t *Thread) int {
 func (s *State) park(t *Thread, turn int) {
 	next := t.seat.next
 	isRetry := t.mayRetry && next == t.Next
-	t.Next, t.IsOutside, t.mayRetry, t.wasSignalled = next, false, false, false
+	t.Next, t.IsOutside, t.mayRetry = next, false, t.seat.wasSignalled.Load() != 0
 	if !isRetry {
 		t.blockedAt = turn
 	}
@@ -225,7 +225,7 @@ func (t *Thread) heedsCancel() bool {
 
 // IsReady reports whether a thread can run without time passing.
 func (s *State) IsReady(t *Thread) bool {
-	return !t.IsOutside && (t.mayRetry || t.wasSignalled || t.heedsCancel() || t.Next.Deadline <= s.Now() || s.canProceed(t))
+	return !t.IsOutside && (t.mayRetry || t.heedsCancel() || t.Next.Deadline <= s.Now() || s.canProceed(t))
 }
 
 // resume ends a thread's wait, and says how.
@@ -246,7 +246,7 @@ func (s *State) resume(t *Thread) verdict {
 	case t.heedsCancel():
 		t.isCancelled = false
 		return cancelled
-	case t.Next.Deadline > s.Now() && (t.mayRetry || t.wasSignalled):
+	case t.Next.Deadline > s.Now() && t.mayRetry:
 		return interrupted
 	}
 	s.control.now = max(s.Now(), t.Next.Deadline)

@@ -124,8 +124,7 @@ func (s *scheduler) settle() {
 	}
 	s.surprises = s.control.surprises.Load()
 	for _, t := range s.Threads {
-		t.wasSignalled = t.seat.wasSignalled.Load() != 0 && t.Next.Kind == Sleeps
-		t.mayRetry = t.mayRetry || !t.IsOutside && t.retries()
+		t.mayRetry = t.mayRetry || !t.IsOutside && t.seat.wasSignalled.Load() != 0
 	}
 	for i := range min(int(s.control.seatCount.Load()), len(s.control.seats)) {
 		seat := &s.control.seats[i]

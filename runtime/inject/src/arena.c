@@ -28,7 +28,9 @@ void hr_configure_trace(char **environment, const char *program, bool secure)
 		hr_stopped = true;
 	} else if (hr_equal(hr_variable(environment, "HARDRACE="), "off")) {
 		hr_stopped = true;
-	} else if (!(arena = hr_find_reader()) && !hr_choose_folder(hr_variable(environment, "HARDRACE_DIR="), hr_variable(environment, "HARDRACE_MAX_SIZE="), program)) {
+	} else if (!(arena = hr_find_reader()) && hr_is_scheduled()) {
+		hr_stopped = true;
+	} else if (!arena && !hr_choose_folder(hr_variable(environment, "HARDRACE_DIR="), hr_variable(environment, "HARDRACE_MAX_SIZE="), program)) {
 		hr_stop(HR_STOP_STORAGE);
 	} else {
 		hr_choose_backend(environment, arena ? (const char *)arena + HR_COMMAND_OFFSET : NULL);

@@ -5,7 +5,6 @@
 #include <linux/futex.h>
 
 /* runtime/schedule must agree. */
-#define ARENA_DESCRIPTOR 200
 #define CONTROL_DESCRIPTOR 201
 
 /* Virtual time passes only by these, and by waiting. */
@@ -53,7 +52,7 @@ static enum hr_verdict await_turn(struct hr_seat *seat)
 		__builtin_ia32_pause();
 	while (__sync_val_compare_and_swap(&seat->may_go, 0, SLEEPING) != 1)
 		sys(futex, &seat->may_go, FUTEX_WAIT, SLEEPING, 0);
-	seat->may_go = 0;
+	seat->may_go = seat->was_signalled = 0;
 	return seat->verdict;
 }
 
@@ -96,6 +95,9 @@ void hr_end_hold(struct hr_context *cx)
 	__atomic_store_n(&seat_of(cx)->state, HR_RUNNING, __ATOMIC_RELEASE);
 	barrier();
 	cx->turn.is_holding = false;
+	barrier();
+	if (cx->deferring && !cx->busy)
+		hr_resume_signals();
 }
 
 void hr_step(struct hr_context *cx, unsigned kind, uint64_t object, int64_t deadline)
@@ -148,7 +150,6 @@ enum hr_verdict hr_block(struct hr_context *cx, unsigned kind, uint64_t object, 
 	hold(cx);
 	struct hr_op next = op_of(cx, kind, object, deadline);
 	next.is_blocked = true;
-	seat_of(cx)->was_signalled = false;
 	enum hr_verdict verdict = park(cx, next);
 	hr_end_hold(cx);
 	return verdict;
@@ -211,11 +212,13 @@ void hr_give_up_seat(struct hr_context *cx)
 {
 	if (!hr_hold_turn(cx))
 		return;
+	cx->ended = true;
+	cx->turn.is_holding = false;
 	__atomic_store_n(&seat_of(cx)->state, HR_GONE, __ATOMIC_RELEASE);
 	ring();
 }
 
-/* A handler that runs on a parked thread is not scheduled, and may do anything. */
+/* A signal waits for its thread's turn, which may never come unless the scheduler hears of it. */
 void hr_interrupt_wait(struct hr_context *cx)
 {
 	if (hr_process->control && cx->turn.seat && cx->turn.is_holding && !cx->ended) {
@@ -230,17 +233,18 @@ void hr_expect_timer(void)
 		hr_process->control->has_timer = true;
 }
 
-/* Only the process that the scheduler started has its descriptors. The first thread has the turn. */
+/* The first process to come is the scheduled one, also after it has executed itself again while it had
+ * one thread. That thread has the turn. */
 void hr_join_scheduler(struct hr_context *cx)
 {
 	char target[sizeof "/memfd:hardrace-control"] = {0};
 	if (sys(readlink, "/proc/self/fd/201", target, sizeof target - 1) <= 0 || !hr_equal(target, "/memfd:hardrace-control"))
 		return;
 	struct hr_control *control = hr_map_shared(CONTROL_DESCRIPTOR, sizeof *control);
-	sys(close, CONTROL_DESCRIPTOR);
-	sys(close, ARENA_DESCRIPTOR);
-	if (!control || !__sync_bool_compare_and_swap(&control->pid, 0, (uint32_t)sys(getpid)))
+	uint32_t pid = (uint32_t)sys(getpid);
+	if (!control || control->seat_count > 1 || (!__sync_bool_compare_and_swap(&control->pid, 0, pid) && control->pid != pid))
 		return;
+	control->seat_count = 0;
 	hr_process->control = control;
 	hr_find_seat(cx);
 	seat_of(cx)->tid = control->pid;

@@ -152,7 +152,7 @@ struct waiting {
 	struct hr_via reads, waits, unlocks, wakes, blocks, locks;
 };
 
-/* A cancelled waiter takes the mutex back first. If it does not heed the request, it has woken spuriously. */
+/* A cancelled waiter takes the mutex back first. If it does not heed the request, or has had a signal, it has woken spuriously. */
 static int wait_for_signal(struct hr_context *cx, const struct waiting *via, void *cond, void *mutex, int64_t deadline)
 {
 	hr_step(cx, HR_COND_WAIT, (uint64_t)cond, HR_NEVER);
@@ -196,7 +196,9 @@ SCHEDULED(int, pthread_barrier_wait, void *barrier)
 	hr_step(cx, HR_BARRIER_ARRIVE, (uint64_t)barrier, HR_NEVER);
 	hr_touch(cx, VIA(READ, "pthread_barrier_wait"), barrier, sizeof(long));
 	hr_sync(cx, VIA(BARRIER_ARRIVE, "pthread_barrier_wait"), barrier, 0);
-	enum hr_verdict verdict = hr_block(cx, HR_BARRIER_LEAVE, (uint64_t)barrier, HR_NEVER);
+	enum hr_verdict verdict;
+	while ((verdict = hr_block(cx, HR_BARRIER_LEAVE, (uint64_t)barrier, HR_NEVER)) == HR_INTERRUPTED)
+		continue;
 	hr_sync(cx, VIA(BARRIER_LEAVE, "pthread_barrier_wait"), barrier, 0);
 	return verdict == HR_IS_SERIAL ? PTHREAD_BARRIER_SERIAL_THREAD : 0;
 }
@@ -218,7 +220,7 @@ static bool await_end(struct hr_context *cx, const struct hr_via *blocks, uint32
 	do {
 		hr_heed_cancel();
 		verdict = block_on(cx, blocks, HR_JOIN, (void *)(uintptr_t)number, deadline);
-	} while (verdict == HR_CANCELLED);
+	} while (verdict == HR_CANCELLED || verdict == HR_INTERRUPTED);
 	return verdict != HR_TIMED_OUT;
 }
 

@@ -54,8 +54,9 @@ static void deliver(int signal, siginfo_t *info, void *context)
 		handlers[signal](signal, info, context);
 		return;
 	}
-	if (cx->busy && !is_fault(signal)) {
+	if ((cx->busy || cx->turn.is_holding) && !is_fault(signal)) {
 		defer(cx, signal, info, context);
+		hr_interrupt_wait(cx);
 		return;
 	}
 	/* The frame above the top may be half pushed. */
@@ -77,7 +78,6 @@ static void deliver(int signal, siginfo_t *info, void *context)
 	handlers[signal](signal, info, context);
 
 	hr_tell(HR_HANDLER_ENDS);
-	hr_interrupt_wait(hr_current());
 	barrier();
 	cx = hr_current();
 	/* The handler may have been traced while what it interrupted is quiet. */
