@@ -113,11 +113,12 @@ func meets(done [testThreads]int, goals []Goal) bool {
 }
 
 func (p *plainTrace) isWitness(result Result, goals []Goal) bool {
-	w, ok := p.initial, true
+	w := p.initial
 	for id := range result.Start {
 		w, _ = p.step(w, p.events[id], id)
 	}
 	for _, id := range result.Order {
+		var ok bool
 		if w, ok = p.step(w, p.events[id], id); !ok {
 			return false
 		}
