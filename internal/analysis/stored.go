@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"hardrace/decoder"
+	"hardrace/decoder/std"
 	"hardrace/detector"
 	"hardrace/internal/finding"
 	"hardrace/internal/trace"
@@ -18,6 +19,9 @@ import (
 // Read analyses a trace folder or file, on all cores. The findings are those of
 // reading its files in turn, and in that order.
 func (c *Collector) Read(path string) error {
+	if std.Is(path) {
+		return c.readSTD(path)
+	}
 	parts, err := decoder.PartsOf(path)
 	if err != nil {
 		return err

@@ -31,6 +31,9 @@ type Process struct {
 	Account Account
 	// HasGaps says that races were looked for only within windows.
 	HasGaps bool
+	// Names and RacyEvents are nil unless the trace is an STD trace.
+	Names      *Names
+	RacyEvents *int
 }
 
 // Account has the total of each trace.Measure.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 
 	"hardrace/internal/finding"
@@ -24,10 +25,12 @@ func Build(processes []finding.Process, options Options) *Report {
 	here := hereAndNow()
 	var seen sightings
 	var coverage *Coverage
+	var racyEvents *int
 	for i := range processes {
 		namers[i] = newNamer(&processes[i], modules)
 		namers[i].seen = here.of(&processes[i])
 		seen.add(namers[i].seen)
+		racyEvents = cmp.Or(racyEvents, processes[i].RacyEvents)
 		coverage = coverage.plus(coverageOf(&processes[i]))
 	}
 	entries := mergeRaces(namers, nil, func(p *finding.Process) []finding.Race { return p.Races })
@@ -51,6 +54,7 @@ func Build(processes []finding.Process, options Options) *Report {
 		Losses:    losses,
 		Modules:   modules.summary(), // after the races, which find the faults in symbols
 
+		RacyEvents:      racyEvents,
 		PrunedDeadlocks: prunedDeadlocks,
 		showPruned:      options.ShowPruned,
 	}

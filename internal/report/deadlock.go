@@ -56,8 +56,9 @@ var waitKinds = map[trace.Kind]WaitKind{
 
 // Waiter is one thread of a deadlock.
 type Waiter struct {
-	Thread   trace.ThreadID `json:"thread"`
-	WaitsFor WaitKind       `json:"waits_for"`
+	Thread     trace.ThreadID `json:"thread"`
+	ThreadName string         `json:"thread_name,omitempty"`
+	WaitsFor   WaitKind       `json:"waits_for"`
 	// Name, Field and Address are those of the object, as in a Lock.
 	Name    string          `json:"name,omitempty"`
 	Field   string          `json:"field,omitempty"`
@@ -98,10 +99,13 @@ func (n *namer) deadlock(found finding.Deadlock) Deadlock {
 
 func (n *namer) waiter(wait finding.Wait) Waiter {
 	actor := n.actor(wait.Thread, wait.Locks)
-	named := Waiter{Thread: wait.Thread.ID, WaitsFor: waitKinds[wait.For], Place: n.place(wait.Site), Locks: actor.Locks, Created: actor.Created}
+	named := Waiter{
+		Thread: wait.Thread.ID, ThreadName: actor.ThreadName, WaitsFor: waitKinds[wait.For],
+		Place: n.place(wait.Site), Locks: actor.Locks, Created: actor.Created,
+	}
 	quoteSource(named.own().Stack)
 	if wait.For == trace.Join {
-		named.Joins = new(trace.ThreadID(wait.Addr))
+		named.Joins, named.Name = new(trace.ThreadID(wait.Addr)), n.threadName(trace.ThreadID(wait.Addr))
 	} else if wait.For != trace.End {
 		object := n.lock(finding.Lock{Addr: wait.Addr, Taken: wait.Site})
 		named.Name, named.Field, named.Address = object.Name, object.Field, object.Address

@@ -23,12 +23,19 @@ func (d Deadlock) describe() string {
 	return "in which no thread can go on"
 }
 
+func (d Deadlock) who(thread trace.ThreadID) string {
+	if i := slices.IndexFunc(d.Threads, func(w Waiter) bool { return w.Thread == thread }); i >= 0 && d.Threads[i].ThreadName != "" {
+		return d.Threads[i].ThreadName
+	}
+	return threadName(thread)
+}
+
 func (d Deadlock) remarks(r *Report) []string {
 	var remarks []string
 	if len(d.Cycle) > 1 {
 		var names []string
 		for _, thread := range d.Cycle {
-			names = append(names, threadName(thread))
+			names = append(names, d.who(thread))
 		}
 		remarks = append(remarks, "cycle: "+strings.Join(append(names, names[0]), " -> "))
 	}
@@ -43,7 +50,7 @@ func (w Waiter) action() string {
 	case w.WaitsFor == Ended:
 		return "has ended"
 	case w.Joins != nil:
-		return "waits for " + threadName(*w.Joins) + " to end"
+		return "waits for " + cmp.Or(w.Name, threadName(*w.Joins)) + " to end"
 	case w.WaitsFor == ForLock:
 		return "waits for " + object("lock")
 	case w.WaitsFor == ForReadLock:
@@ -62,11 +69,11 @@ func (d Deadlock) sentences() []string {
 	}
 	var sentences []string
 	for _, w := range d.Threads {
-		text := threadName(w.Thread) + " " + w.action()
+		text := cmp.Or(w.ThreadName, threadName(w.Thread)) + " " + w.action()
 		if held := holders[w.Address]; len(held) > 0 && (w.WaitsFor == ForLock || w.WaitsFor == ForReadLock) {
 			var names []string
 			for _, holder := range held[:min(len(held), maxThreadsNamed)] {
-				names = append(names, threadName(holder))
+				names = append(names, d.who(holder))
 			}
 			if len(held) > maxThreadsNamed {
 				names = append(names, fmt.Sprint(len(held)-maxThreadsNamed, " more"))
@@ -86,7 +93,7 @@ func (d Deadlock) sentences() []string {
 
 // background is where the thread was created and took its locks.
 func (w Waiter) background() []note {
-	actor := Access{Thread: w.Thread, Locks: w.Locks, Created: w.Created}
+	actor := Access{Thread: w.Thread, ThreadName: w.ThreadName, Locks: w.Locks, Created: w.Created}
 	return slices.Concat(actor.creation(), actor.lockings())
 }
 

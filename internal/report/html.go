@@ -124,7 +124,7 @@ func newPageEntry(race Race, r *Report) pageEntry {
 	}
 	for _, access := range race.Accesses {
 		side := pageSide{
-			Title: access.sentence(), Thread: threadName(access.Thread), Frames: pageFrames(access.Stack),
+			Title: access.sentence(), Thread: access.who(), Frames: pageFrames(access.Stack),
 			Access: pageEvent{Text: access.action(), Where: access.brief()},
 		}
 		for _, event := range append(access.creation(), access.lockings()...) {

@@ -36,6 +36,9 @@ func (n *namer) position(site *trace.Site, by naming) position {
 		text := fmt.Sprintf("via %q", site.Via)
 		return position{text, text}
 	}
+	if n.process.Names != nil {
+		return sourcePosition(n.frames(located))
+	}
 	binary := n.binaries[located.Module]
 	if binary == nil {
 		// The offset may be a run-time address.

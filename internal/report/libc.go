@@ -38,4 +38,6 @@ func libcObject(race *finding.Race) (Memory, bool) {
 	return Memory{Kind: LibraryState, Name: strings.Join(slices.Compact(users), " and ")}, true
 }
 
-func (m Memory) hasBytes() bool { return m.Kind != Descriptor && m.Kind != LibraryState }
+func (m Memory) hasBytes() bool {
+	return m.Kind != Descriptor && m.Kind != LibraryState && m.Kind != Variable
+}

@@ -56,7 +56,7 @@ func (n *namer) access(access finding.Access) Access {
 
 // actor fills in only what is about the thread.
 func (n *namer) actor(thread finding.Thread, locks []finding.Lock) Access {
-	named := Access{Thread: thread.ID, Locks: []Lock{}}
+	named := Access{Thread: thread.ID, ThreadName: n.threadName(thread.ID), Locks: []Lock{}}
 	for _, lock := range locks {
 		named.Locks = append(named.Locks, n.lock(lock))
 	}
@@ -64,6 +64,14 @@ func (n *namer) actor(thread finding.Thread, locks []finding.Lock) Access {
 		named.Created = &Origin{thread.Creator, n.place(thread.Created)}
 	}
 	return named
+}
+
+// threadName is empty unless the trace has names of its own.
+func (n *namer) threadName(thread trace.ThreadID) string {
+	if n.process.Names == nil {
+		return ""
+	}
+	return n.process.Names.Threads[thread]
 }
 
 func kindOf(access finding.Access) AccessKind {
@@ -75,6 +83,9 @@ func kindOf(access finding.Access) AccessKind {
 
 func (n *namer) place(site *trace.Site) Place {
 	place := Place{Stack: []Frame{}}
+	if site != nil && n.process.Names != nil {
+		return Place{Stack: n.frames(site)}
+	}
 	if site != nil && site.Via != "" {
 		place.Via, site = site.Via, site.Caller
 	}
@@ -90,6 +101,9 @@ func (n *namer) place(site *trace.Site) Place {
 func (n *namer) frames(site *trace.Site) []Frame {
 	if site.Via != "" {
 		return []Frame{{Function: site.Via}}
+	}
+	if names := n.process.Names; names != nil {
+		return []Frame{{Function: names.Locations[site.Offset]}}
 	}
 	if binary := n.binaries[site.Module]; binary != nil {
 		return binary.framesAt(site.Offset)
@@ -107,7 +121,9 @@ func locatedSite(site *trace.Site) *trace.Site {
 
 func (n *namer) lock(lock finding.Lock) Lock {
 	named := Lock{Address: lock.Addr, Shared: lock.Shared, Place: n.place(lock.Taken)}
-	if module := n.moduleAt(lock.Addr, lock.Taken); module != nil {
+	if names := n.process.Names; names != nil {
+		named.Name = names.At(lock.Addr)
+	} else if module := n.moduleAt(lock.Addr, lock.Taken); module != nil {
 		if global := n.global(module, lock.Addr); global.Name != "" {
 			named.Name, named.Field = global.Name, n.field(module, global)
 			if global.Offset != 0 {
@@ -135,6 +151,9 @@ func (n *namer) wholeMemory(race *finding.Race) Memory {
 // memory leaves out the field and the stack of the allocation, which are needed
 // for only one of the races that merge.
 func (n *namer) memory(race *finding.Race) Memory {
+	if names := n.process.Names; names != nil {
+		return Memory{Kind: Variable, Name: names.At(race.Addr)}
+	}
 	if object, found := libcObject(race); found {
 		return object
 	}

@@ -63,17 +63,17 @@ func (race Race) allocation() (note, bool) {
 func (a Access) lockings() []note {
 	var notes []note
 	for _, lock := range a.Locks {
-		notes = append(notes, note{threadName(a.Thread) + " took " + lock.describe(), lock.Place})
+		notes = append(notes, note{a.who() + " took " + lock.describe(), lock.Place})
 	}
 	return notes
 }
 
-// creation is empty for the main thread.
+// creation is empty for the main thread and those of an STD trace.
 func (a Access) creation() []note {
 	switch {
 	case a.Created != nil:
 		return []note{{threadName(a.Created.Thread) + " created " + threadName(a.Thread), a.Created.Place}}
-	case a.Thread != trace.MainThread:
+	case a.Thread != trace.MainThread && a.ThreadName == "":
 		return []note{{text: "the creation of " + threadName(a.Thread) + " was not seen"}}
 	}
 	return nil

@@ -33,6 +33,8 @@ type Report struct {
 	Losses          []Loss           `json:"losses"`
 	Modules         []Module         `json:"modules"`
 	Seen
+	// RacyEvents counts the later accesses of the races in an STD trace.
+	RacyEvents *int `json:"racy_events,omitempty"`
 	// Coverage is nil unless some process ran under a budget.
 	Coverage *Coverage `json:"coverage,omitempty"`
 	// Prediction is set by a caller that searched for other orders.
@@ -87,6 +89,8 @@ type Access struct {
 	Atomic bool           `json:"atomic,omitempty"`
 	Size   uint64         `json:"size"`
 	Thread trace.ThreadID `json:"thread"`
+	// ThreadName is that in an STD trace.
+	ThreadName string `json:"thread_name,omitempty"`
 	Place
 	Locks []Lock `json:"locks"`
 	// Created is nil for the main thread and threads that glibc started.
@@ -144,6 +148,7 @@ const (
 	Stack         MemoryKind = "stack" // or thread-local storage
 	Descriptor    MemoryKind = "descriptor"
 	LibraryState  MemoryKind = "library-state"
+	Variable      MemoryKind = "variable" // of an STD trace
 	UnknownMemory MemoryKind = "unknown"
 )
 

@@ -42,6 +42,9 @@ func (r *Report) verdict() string {
 // details follow the verdict.
 func (r *Report) details() []string {
 	details := r.evidenceCounts()
+	if r.RacyEvents != nil {
+		details = append(details, count(*r.RacyEvents, "racy event"))
+	}
 	if len(r.Potential) > 0 {
 		details = append(details, count(len(r.Potential), "potential race"))
 	}
@@ -176,6 +179,8 @@ func (m Memory) describe() string {
 	switch {
 	case m.Descriptor != nil:
 		return fmt.Sprintf("file descriptor %d", *m.Descriptor)
+	case m.Kind == Variable:
+		return "variable " + m.Name
 	case m.Kind == LibraryState && m.Name == environmentName:
 		return "the environment"
 	case m.Kind == LibraryState:
@@ -219,8 +224,10 @@ func (a Access) describe() string {
 	return a.action() + " at " + a.brief()
 }
 
+func (a Access) who() string { return cmp.Or(a.ThreadName, threadName(a.Thread)) }
+
 func (a Access) actor() string {
-	return " by " + threadName(a.Thread) + ", holding " + describeLocks(a.Locks)
+	return " by " + a.who() + ", holding " + describeLocks(a.Locks)
 }
 
 func (a Access) sentence() string { return a.describe() + a.actor() }
