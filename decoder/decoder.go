@@ -19,6 +19,11 @@ type Consumer interface {
 	Finish(Outcome)
 }
 
+// Watcher is a Consumer that is told, now and then, that its process is still running and its trace whole.
+type Watcher interface {
+	Watch(pid int)
+}
+
 // Outcome says whose trace has ended and what was missing from it.
 type Outcome struct {
 	PID    int // 0 if unknown

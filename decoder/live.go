@@ -221,6 +221,9 @@ func (l *Live) discard(s *stream, writerGone bool) {
 func (l *Live) check(idle bool) {
 	for _, p := range l.processes {
 		p.dead = p.dead || errors.Is(unix.Kill(p.pid, 0), unix.ESRCH)
+		if watcher, ok := p.consumer.(Watcher); ok && !p.dead && p.loss == "" && l.stopReason() == "" {
+			watcher.Watch(p.pid)
+		}
 		if idle && !p.dead {
 			l.watchStall(p)
 		}

@@ -109,8 +109,10 @@ func (d *Detector) handleEvent(t *thread, e *trace.Event) {
 		d.shadow.forgetObject(e.Addr)
 
 	case trace.Lock, trace.ReadLock:
+		t.endWaitForLock()
 		d.lock(t, e.Addr, e.Site)
 	case trace.Unlock:
+		t.endWaitForLock()
 		d.unlock(t, e.Addr)
 
 	case trace.Blocks:

@@ -2,6 +2,7 @@ package detector
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"hardrace/internal/finding"
@@ -13,25 +14,38 @@ type wait struct {
 	site *trace.Site
 	addr uint64
 	kind trace.Kind
-	// until is the number of the thread's last record that leaves it waiting.
-	until uint64
+	// It began with the thread's record number since, and lasts through number until.
+	since, until uint64
 }
+
+// untilLocked is the end of a wait for a lock. That cannot be cancelled, so records meanwhile are a signal handler's.
+const untilLocked = math.MaxUint64
 
 // beginWait takes an event after which the thread makes that many more records before it sleeps.
 func (t *thread) beginWait(e *trace.Event, kind trace.Kind, records uint64) {
-	t.wait = wait{e.Site, e.Addr, kind, t.records + records}
+	t.wait = wait{e.Site, e.Addr, kind, t.records, t.records + records}
 }
 
 func (t *thread) block(e *trace.Event) {
 	switch kind := trace.Kind(e.Arg); kind {
-	case trace.Lock, trace.ReadLock, trace.Acquire, trace.Join:
+	case trace.Lock, trace.ReadLock:
+		t.wait = wait{e.Site, e.Addr, kind, t.records, untilLocked}
+	case trace.Acquire, trace.Join:
 		t.beginWait(e, kind, 0)
+	default:
+		t.wait = wait{}
+	}
+}
+
+func (t *thread) endWaitForLock() {
+	if t.wait.until == untilLocked {
+		t.wait.until = 0
 	}
 }
 
 func (t *thread) isWaiting() bool { return t.wait.site != nil && t.records <= t.wait.until && !t.ended }
 
-// Waits returns the threads whose last record began a wait with no time limit, and those that
+// Waits returns the threads that are in a wait with no time limit, and those that
 // ended with a lock which one of them wants. A trace with gaps does not tell.
 func (d *Detector) Waits() (waits []finding.Wait) {
 	if d.windows.partial {
@@ -44,7 +58,7 @@ func (d *Detector) Waits() (waits []finding.Wait) {
 		if !t.isWaiting() {
 			continue
 		}
-		wait := finding.Wait{Thread: *t.origin, For: t.wait.kind, Addr: t.wait.addr, Site: t.wait.site, Locks: d.locksOf(t)}
+		wait := finding.Wait{Thread: *t.origin, For: t.wait.kind, Addr: t.wait.addr, Site: t.wait.site, Locks: d.locksOf(t), Serial: t.wait.since}
 		if waits = append(waits, wait); !wait.IsForLock() {
 			continue
 		}

@@ -22,7 +22,7 @@ func newRun() *cobra.Command {
 	)
 	command := &cobra.Command{
 		Use:                   "run [flags] -- APP [ARGS]",
-		Short:                 "Instrument a program, run it and report its races",
+		Short:                 "Instrument a program, run it and report its races and deadlocks",
 		DisableFlagsInUseLine: true,
 		Args:                  expectArgs(cobra.MinimumNArgs(1), "a program and its arguments"),
 		RunE:                  func(_ *cobra.Command, args []string) error { return run(args, &tracing, &output, emulation) },
@@ -58,6 +58,7 @@ func run(args []string, tracing *tracingFlags, output *reportFlags, emulation st
 	}
 	defer staged.Close()
 
+	output.collector.EndsDeadlocks = true
 	var status int
 	if tracing.options.Backend == rewrite.PTWrite {
 		status, err = launch.RunWithPackets(staged.Path, args, emulation, output.collector.Open)

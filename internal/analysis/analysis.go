@@ -9,18 +9,21 @@ import (
 	"hardrace/decoder"
 	"hardrace/detector"
 	"hardrace/internal/finding"
+	"hardrace/internal/stuck"
 	"hardrace/internal/trace"
 )
 
 // Collector gathers the findings of processes as their traces end.
 type Collector struct {
 	// Lockset also looks for potential races.
-	Lockset   bool
-	Processes []finding.Process
+	Lockset bool
+	// EndsDeadlocks kills a running process that has deadlocked.
+	EndsDeadlocks bool
+	Processes     []finding.Process
 }
 
 // Open returns the consumer for one more process.
-func (c *Collector) Open() decoder.Consumer { return &process{c.newFinder(), c} }
+func (c *Collector) Open() decoder.Consumer { return &process{finder: c.newFinder(), collector: c} }
 
 func (c *Collector) newFinder() finder {
 	if c.Lockset {
@@ -53,11 +56,19 @@ type finder interface {
 type process struct {
 	finder
 	collector *Collector
+	watch     stuck.Watch
+}
+
+func (p *process) Watch(pid int) {
+	if seen, ok := p.finder.(stuck.Trace); ok && p.collector.EndsDeadlocks {
+		p.watch.Look(pid, seen)
+	}
 }
 
 func (p *process) Finish(outcome decoder.Outcome) {
 	found := p.Findings()
 	p.Close()
+	p.watch.Conclude(&found)
 	found.PID, found.Losses = outcome.PID, append(found.Losses, outcome.Losses...)
 	found.Host, found.First, found.Last = outcome.Host, outcome.First, outcome.Last
 	p.collector.Processes = append(p.collector.Processes, found)

@@ -82,7 +82,7 @@ func (c *Collector) readPart(part decoder.Part, atOnce int) ([]finding.Process, 
 		if runtime.GOMAXPROCS(0) > 1 {
 			f = newPipe(f)
 		}
-		return &process{f, &own}
+		return &process{finder: f, collector: &own}
 	})
 	return own.Processes, err
 }

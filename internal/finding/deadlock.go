@@ -15,6 +15,8 @@ type Wait struct {
 	Addr  uint64      // the object, or the number of the thread to be joined
 	Site  *trace.Site // the call that blocks; nil for End
 	Locks []Lock      // those that it holds, in the order they were taken
+	// Serial tells the waits of one thread apart.
+	Serial uint64
 }
 
 // IsForLock reports whether Addr is a lock.

@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	killedStatus = 128 + 9
 	unknownName  = "??"
 	whyPotential = "ordered only by which thread took a lock first"
 )
@@ -63,7 +64,9 @@ func (r *Report) details() []string {
 	if functions > 0 {
 		details = append(details, fmt.Sprintf("%d of %s traced", functions-untraced, count(functions, "function")))
 	}
-	if r.ExitStatus != nil && *r.ExitStatus != 0 {
+	if r.ExitStatus != nil && *r.ExitStatus == killedStatus && len(r.Deadlocks)+len(r.PrunedDeadlocks) > 0 {
+		details = append(details, "the program was killed")
+	} else if r.ExitStatus != nil && *r.ExitStatus != 0 {
 		details = append(details, fmt.Sprintf("the program's exit status was %d", *r.ExitStatus))
 	}
 	return details

@@ -27,7 +27,7 @@ const (
 
 	Release // as by sem_post, or the end of a once routine
 	Acquire // follows every earlier Release of the object
-	Forget  // the object is initialised or destroyed
+	Forget  // the object is initialised or destroyed; for a semaphore, Arg is 0 or 1 more than its value
 
 	Spawn  // thread number Addr is about to be created; Arg is 1 if it starts detached
 	Begin  // the first event of thread number Addr; without a Spawn, it is detached
@@ -50,7 +50,8 @@ const (
 	Account // adds Arg to the Measure that Addr names
 
 	// Blocks says that the thread cannot go on, and has no time limit. Arg is the Kind that it
-	// waits to do to Addr: Lock, ReadLock, Acquire or Join. Its next event means that the wait is over.
+	// waits to do to Addr: Lock, ReadLock, Acquire or Join. An Arg of 0 says that the wait is over, as does
+	// the event that it waited for.
 	Blocks
 )
 

@@ -43,6 +43,13 @@ static inline struct hr_context *hr_recording(void)
 	return cx && !hr_is_muted_but_for_quiet(cx) && !hr_is_idle() ? cx : NULL;
 }
 
+/* Waits are recorded only in a trace that is whole. The scheduler records those of its threads itself. */
+static inline struct hr_context *hr_telling_waits(void)
+{
+	struct hr_context *cx = hr_has_budget() || hr_sends_packets || hr_is_scheduled() ? NULL : hr_thread();
+	return cx && !cx->muted.inside && !cx->muted.stopped ? cx : NULL;
+}
+
 static inline size_t length(text string) { return hr_length(string, SIZE_MAX); }
 static inline size_t whole(text string) { return length(string) + 1; }
 

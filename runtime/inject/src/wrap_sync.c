@@ -1,9 +1,10 @@
 /* Wrappers for locks, condition variables, barriers, semaphores and once. An
  * acquire is recorded after it happens and a release before, so that tickets
  * are in the order in which threads really passed. */
-#include "runtime.h"
+#include "wrap.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <threads.h>
 
@@ -36,6 +37,24 @@ __attribute__((noinline)) static int acquired(const struct hr_via *via, void *ob
 		return hr_is_idle() ? result : acquired(VIA(kind, #name), object, result); \
 	}
 
+/* Only a thread that finds a lock taken records that it waits. A static program may lack
+ * the function that tries, and then glibc's first `word` of the lock has to tell. */
+#define LOCKS(kind, name, try, busy, looks_taken) \
+	WRAP(int, name, void *lock, long a, long b) \
+	{ \
+		struct hr_context *cx = hr_telling_waits(); \
+		int result = cx && REAL(try) ? REAL(try)(lock, 0, 0) : busy; \
+		if (result == busy) { \
+			int word = cx ? *(volatile int *)lock : 0; \
+			bool waits = cx && (REAL(try) || (looks_taken)); \
+			if (waits) \
+				hr_sync(cx, VIA(BLOCKS, #name), lock, HR_##kind); \
+			if ((result = REAL(name)(lock, a, b)) != 0 && waits) \
+				hr_sync(cx, VIA(BLOCKS, #name), lock, 0); \
+		} \
+		return hr_is_idle() ? result : acquired(VIA(kind, #name), lock, result); \
+	}
+
 #define RENEWS(name) \
 	WRAP(int, name, void *object, long a, long b) \
 	{ \
@@ -56,52 +75,106 @@ __attribute__((noinline)) static int acquired(const struct hr_via *via, void *ob
 	}
 
 RENEWS(pthread_mutex_init)
-AFTER(LOCK, pthread_mutex_lock)
 AFTER(LOCK, pthread_mutex_trylock)
+LOCKS(LOCK, pthread_mutex_lock, pthread_mutex_trylock, EBUSY, word != 0)
 AFTER(LOCK, pthread_mutex_timedlock)
 AFTER(LOCK, pthread_mutex_clocklock)
 BEFORE(UNLOCK, pthread_mutex_unlock)
 RENEWS(pthread_mutex_destroy)
 
 RENEWS(mtx_init)
-AFTER(LOCK, mtx_lock)
 AFTER(LOCK, mtx_trylock)
+LOCKS(LOCK, mtx_lock, mtx_trylock, thrd_busy, word != 0)
 AFTER(LOCK, mtx_timedlock)
 BEFORE(UNLOCK, mtx_unlock)
 DESTROYS(mtx_destroy)
 
 RENEWS(pthread_spin_init)
-AFTER(LOCK, pthread_spin_lock)
 AFTER(LOCK, pthread_spin_trylock)
+LOCKS(LOCK, pthread_spin_lock, pthread_spin_trylock, EBUSY, word <= 0)
 BEFORE(UNLOCK, pthread_spin_unlock)
 DESTROYS(pthread_spin_destroy)
 
 RENEWS(pthread_rwlock_init)
-AFTER(READ_LOCK, pthread_rwlock_rdlock)
 AFTER(READ_LOCK, pthread_rwlock_tryrdlock)
+LOCKS(READ_LOCK, pthread_rwlock_rdlock, pthread_rwlock_tryrdlock, EBUSY, word & 2)
 AFTER(READ_LOCK, pthread_rwlock_timedrdlock)
 AFTER(READ_LOCK, pthread_rwlock_clockrdlock)
-AFTER(LOCK, pthread_rwlock_wrlock)
 AFTER(LOCK, pthread_rwlock_trywrlock)
+LOCKS(LOCK, pthread_rwlock_wrlock, pthread_rwlock_trywrlock, EBUSY, word > 1)
 AFTER(LOCK, pthread_rwlock_timedwrlock)
 AFTER(LOCK, pthread_rwlock_clockwrlock)
 BEFORE(UNLOCK, pthread_rwlock_unlock)
 RENEWS(pthread_rwlock_destroy)
 
-RENEWS(sem_init)
-AFTER(ACQUIRE, sem_wait)
+WRAP(int, sem_init, void *semaphore, int is_shared, unsigned value)
+{
+	int result = REAL(sem_init)(semaphore, is_shared, value);
+	if (result == 0) {
+		TOUCH(hr_thread(), WRITE, sem_init, semaphore);
+		hr_sync(hr_thread(), VIA(FORGET, "sem_init"), semaphore, 1ull + value);
+	}
+	return result;
+}
+
 AFTER(ACQUIRE, sem_trywait)
 AFTER(ACQUIRE, sem_timedwait)
 AFTER(ACQUIRE, sem_clockwait)
 BEFORE(RELEASE, sem_post)
 DESTROYS(sem_destroy)
 
+/* The low half of glibc's first word is the value. This takes a unit as sem_trywait does, but leaves errno alone. */
+static bool takes_unit(uint64_t *semaphore)
+{
+	for (uint64_t word = __atomic_load_n(semaphore, __ATOMIC_RELAXED); (uint32_t)word;)
+		if (__atomic_compare_exchange_n(semaphore, &word, word - 1, true, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+			return true;
+	return false;
+}
+
+WRAP(int, sem_wait, void *semaphore, long a, long b)
+{
+	struct hr_context *cx = hr_telling_waits();
+	int result = 0;
+	if (cx)
+		hr_heed_cancel();
+	if (!cx || !takes_unit(semaphore)) {
+		hr_sync(cx, VIA(BLOCKS, "sem_wait"), semaphore, HR_ACQUIRE);
+		if ((result = REAL(sem_wait)(semaphore, a, b)) != 0)
+			hr_sync(cx, VIA(BLOCKS, "sem_wait"), semaphore, 0);
+	}
+	return hr_is_idle() ? result : acquired(VIA(ACQUIRE, "sem_wait"), semaphore, result);
+}
+
+static bool is_endless_futex_wait(long number, long operation, const struct timespec *limit)
+{
+	int command = (int)operation & FUTEX_CMD_MASK;
+	return number == SYS_futex && !limit && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
+}
+
+/* Any other call is passed on by a jump, since it may return twice or on another stack. */
+WRAP_UNLESS(!is_endless_futex_wait(number, operation, limit), long, syscall, (number, word, operation, value, limit, e, f),
+	long number, long word, long operation, long value, const struct timespec *limit, long e, long f)
+{
+	struct hr_context *cx = is_endless_futex_wait(number, operation, limit) ? hr_telling_waits() : NULL;
+	if (!cx)
+		return REAL(syscall)(number, word, operation, value, limit, e, f);
+	hr_sync(cx, VIA(BLOCKS, "futex"), (void *)word, HR_ACQUIRE);
+	long result = REAL(syscall)(number, word, operation, value, limit, e, f);
+	hr_sync(cx, VIA(BLOCKS, "futex"), (void *)word, 0);
+	return result;
+}
+
 AFTER(LOCK, ftrylockfile)
 BEFORE(UNLOCK, funlockfile)
 
 WRAP(void, flockfile, void *file)
 {
-	REAL(flockfile)(file);
+	struct hr_context *cx = REAL(ftrylockfile) ? hr_telling_waits() : NULL;
+	if (!cx || REAL(ftrylockfile)(file, 0, 0) != 0) {
+		hr_sync(cx, VIA(BLOCKS, "flockfile"), file, HR_LOCK);
+		REAL(flockfile)(file);
+	}
 	hr_sync(hr_thread(), VIA(LOCK, "flockfile"), file, 0);
 }
 
@@ -123,7 +196,7 @@ UNWIND_HANDLER(end_cancelled_wait)
 	hr_sync(cx, VIA(LOCK, "pthread_cond_wait"), cx->wait_mutex, 0);
 }
 
-#define WAITS(name) \
+#define WAITS(name, is_timed) \
 	WRAP(int, name, void *cond, void *mutex, long a, long b) \
 	{ \
 		ON_UNWIND(end_cancelled_wait); \
@@ -134,7 +207,7 @@ UNWIND_HANDLER(end_cancelled_wait)
 		} \
 		TOUCH(cx, READ, name, cond); \
 		TOUCH(cx, READ, name, mutex); \
-		hr_sync(cx, VIA(COND_WAIT, #name), cond, 0); \
+		hr_sync(cx, VIA(COND_WAIT, #name), cond, is_timed); \
 		hr_sync(cx, VIA(UNLOCK, #name), mutex, 0); \
 		int result = REAL(name)(cond, mutex, a, b); \
 		hr_sync(cx, VIA(COND_WAKE, #name), cond, result == 0); \
@@ -142,11 +215,11 @@ UNWIND_HANDLER(end_cancelled_wait)
 		return result; \
 	}
 
-WAITS(pthread_cond_wait)
-WAITS(pthread_cond_timedwait)
-WAITS(pthread_cond_clockwait)
-WAITS(cnd_wait)
-WAITS(cnd_timedwait)
+WAITS(pthread_cond_wait, false)
+WAITS(pthread_cond_timedwait, true)
+WAITS(pthread_cond_clockwait, true)
+WAITS(cnd_wait, false)
+WAITS(cnd_timedwait, true)
 
 WRAP(int, pthread_barrier_init, void *barrier, const void *attr, unsigned count)
 {

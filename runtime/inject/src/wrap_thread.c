@@ -1,5 +1,5 @@
 /* Wrappers that start, join and detach threads, and switch their stacks. */
-#include "runtime.h"
+#include "wrap.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -172,11 +172,23 @@ static int let_go(int result, const struct hr_via *via, pthread_t handle, uint32
 		return let_go(REAL(name)(handle, a, b, c), VIA(kind, #name), handle, number); \
 	}
 
-LETS_GO(JOIN, pthread_join)
+#define JOINS(name) \
+	WRAP(int, name, pthread_t handle, long a, long b, long c) \
+	{ \
+		uint32_t number = number_of(handle); \
+		struct hr_context *cx = number == HR_NO_THREAD ? NULL : hr_telling_waits(); \
+		hr_sync(cx, VIA(BLOCKS, #name), (void *)(uintptr_t)number, HR_JOIN); \
+		int result = REAL(name)(handle, a, b, c); \
+		if (result != 0) \
+			hr_sync(cx, VIA(BLOCKS, #name), (void *)(uintptr_t)number, 0); \
+		return let_go(result, VIA(JOIN, #name), handle, number); \
+	}
+
+JOINS(pthread_join)
+JOINS(thrd_join)
 LETS_GO(JOIN, pthread_tryjoin_np)
 LETS_GO(JOIN, pthread_timedjoin_np)
 LETS_GO(JOIN, pthread_clockjoin_np)
-LETS_GO(JOIN, thrd_join)
 LETS_GO(DETACH, pthread_detach)
 LETS_GO(DETACH, thrd_detach)
 
