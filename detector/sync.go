@@ -23,6 +23,7 @@ type syncObject struct {
 	gateUntil window
 	waiters   uint32 // on a condition variable
 	atomic    bool   // a locked instruction or a poll has been here
+	isLent    bool   // it was unlocked by a thread with no hold, so shared holds may be stale
 	fresh     bool   // clock is zero
 	gate      bool   // a lock that is used to make threads wait, and so orders even if loose
 }
@@ -114,6 +115,7 @@ func (d *Detector) unlock(t *thread, addr uint64) {
 		d.restamp(o.owner)
 		o.gate = true
 	}
+	o.isLent = o.isLent || taken == nil
 	o.owner = nil
 	d.release(t, o)
 }

@@ -48,7 +48,7 @@ func (t *thread) isWaiting() bool { return t.wait.site != nil && t.records <= t.
 // Waits returns the threads that are in a wait with no time limit, and those that
 // ended with a lock which one of them wants. A trace with gaps does not tell.
 func (d *Detector) Waits() (waits []finding.Wait) {
-	if d.windows.partial {
+	if d.windows.partial || d.stopped() {
 		return nil
 	}
 	gone := map[*thread]bool{}
@@ -76,7 +76,7 @@ func (d *Detector) locksOf(t *thread) (locks []finding.Lock) {
 		o, isShared := d.shadow.object(hold.addr), hold.site.Kind == trace.ReadLock
 		isRecursive := o.owner == nil && !o.fresh // an inner unlock clears the owner
 		isListed := slices.ContainsFunc(locks, func(lock finding.Lock) bool { return lock.Addr == hold.addr })
-		if !isListed && (o.owner == t || isRecursive || isShared && o.owner == nil) {
+		if !isListed && (o.owner == t || isRecursive || isShared && o.owner == nil) && (!isShared || !o.isLent) {
 			locks = append(locks, finding.Lock{Addr: hold.addr, Shared: isShared, Taken: hold.site})
 		}
 	}
