@@ -2,7 +2,9 @@ package vsa
 
 import (
 	"debug/elf"
+	"slices"
 
+	"hardrace/internal/program"
 	"hardrace/internal/x86"
 )
 
@@ -12,7 +14,9 @@ type global struct {
 	start, size uint64
 	// exposed means that it may be reached in some other way after all.
 	exposed, written bool
-	guards           guards // that hold at every access
+	// tells means that it is more than a counter. What it passes from one hold of a lock to the next matters to prediction.
+	tells  bool
+	guards guards // that hold at every access
 }
 
 func (g *global) rule() Rule {
@@ -21,7 +25,7 @@ func (g *global) rule() Rule {
 		return Traced
 	case !g.written:
 		return NoWriter
-	case g.guards != 0:
+	case g.guards != 0 && !g.tells:
 		return Locked
 	}
 	return Traced
@@ -57,7 +61,7 @@ func (m *module) findGlobals() {
 	for _, f := range m.program.Functions {
 		for i := range f.Insts {
 			if addr, fixed := f.Insts[i].Mem.Absolute(); fixed && f.Insts[i].Accesses() {
-				m.noteAccess(&f.Insts[i], addr, m.guardsAt(f, i))
+				m.noteAccess(f, i, addr)
 			}
 		}
 	}
@@ -75,13 +79,23 @@ func (m *module) expose(addr uint64) {
 	}
 }
 
-func (m *module) noteAccess(inst *x86.Inst, addr uint64, held guards) {
-	g := m.globals[addr]
+func (m *module) noteAccess(f *program.Function, i int, addr uint64) {
+	g, inst, held := m.globals[addr], &f.Insts[i], m.guardsAt(f, i)
 	if g == nil || g.start != addr || g.size != uint64(inst.Mem.Size) || !IsPlain(inst) || inst.Has(x86.Unbounded) {
 		for at := range uint64(max(inst.Mem.Size, 1)) {
 			m.expose(addr + at)
 		}
 	} else if held&noThreads == 0 {
 		g.written, g.guards = g.written || inst.Has(x86.Stores), g.guards&held
+		g.tells = g.tells || inst.Has(x86.Loads) && !onlySteps(f, i, addr)
 	}
+}
+
+// onlySteps reports whether a load's block goes on to store there, and decides nothing.
+func onlySteps(f *program.Function, load int, addr uint64) bool {
+	b := f.BlockOf(load)
+	return f.Last(b).Flow != x86.Branch && slices.ContainsFunc(f.Insts[load:f.Blocks[b].Limit], func(inst x86.Inst) bool {
+		place, fixed := inst.Mem.Absolute()
+		return fixed && place == addr && inst.Has(x86.Stores)
+	})
 }
