@@ -9,7 +9,6 @@
 #include <threads.h>
 
 USES(void, pthread_testcancel, void);
-USES(int, sem_getvalue, void *, int *);
 USES(int, __cxa_thread_atexit_impl, void (*)(void *), void *, void *);
 
 static bool is_shared_mutex(const pthread_mutex_t *mutex) { return mutex->__data.__kind & 128 && !(mutex->__data.__kind & 16); } /* robust ones all claim to be */
@@ -86,6 +85,8 @@ static enum hr_verdict block_on(struct hr_context *cx, const struct hr_via *bloc
 	return hr_block(cx, awaited, (uint64_t)object, deadline);
 }
 
+static int try_mutex(void *lock, long a, long b);
+
 static int take(struct hr_context *cx, const struct hr_via *blocks, enum hr_kind kind, attempt try, void *lock, int64_t deadline)
 {
 	int result;
@@ -102,34 +103,48 @@ static int as_c11(int result) { return result == 0 ? thrd_success : result == ET
 	SCHEDULED(int, name, void *lock, long a, long b) \
 	{ \
 		struct hr_context *cx = hr_seated(); \
-		if (!cx || !REAL(try) || is_shared_##type(lock) || !IS_VALID(__VA_ARGS__)) \
+		if (!cx || is_shared_##type(lock) || !IS_VALID(__VA_ARGS__)) \
 			return UNSCHEDULED(name)(lock, a, b); \
 		int64_t deadline = DEADLINE(__VA_ARGS__); \
 		hr_step(cx, HR_##kind, (uint64_t)lock, deadline); \
-		int result = take(cx, VIA(BLOCKS, #name), HR_##kind, REAL(try), lock, deadline); \
+		attempt attempts = try; \
+		if (!attempts) \
+			return UNSCHEDULED(name)(lock, a, b); \
+		int result = take(cx, VIA(BLOCKS, #name), HR_##kind, attempts, lock, deadline); \
 		if (result == 0 || result == EOWNERDEAD) \
 			hr_sync(cx, VIA(kind, #name), lock, 0); \
 		return dialect(result); \
 	}
 
-LOCKS(LOCK, pthread_mutex_timedlock, mutex, pthread_mutex_timedlock, as_posix, TIMED(CLOCK_REALTIME, a))
-LOCKS(LOCK, pthread_mutex_clocklock, mutex, pthread_mutex_timedlock, as_posix, TIMED(a, b))
-LOCKS(LOCK, pthread_mutex_lock, mutex, pthread_mutex_timedlock, as_posix, UNTIMED)
-LOCKS(LOCK, mtx_lock, mutex, pthread_mutex_timedlock, as_c11, UNTIMED)
-LOCKS(LOCK, mtx_timedlock, mutex, pthread_mutex_timedlock, as_c11, TIMED(CLOCK_REALTIME, a))
-LOCKS(LOCK, pthread_spin_lock, spinlock, pthread_spin_trylock, as_posix, UNTIMED)
-LOCKS(LOCK, pthread_rwlock_timedwrlock, rwlock, pthread_rwlock_timedwrlock, as_posix, TIMED(CLOCK_REALTIME, a))
-LOCKS(LOCK, pthread_rwlock_clockwrlock, rwlock, pthread_rwlock_timedwrlock, as_posix, TIMED(a, b))
-LOCKS(LOCK, pthread_rwlock_wrlock, rwlock, pthread_rwlock_timedwrlock, as_posix, UNTIMED)
-LOCKS(READ_LOCK, pthread_rwlock_timedrdlock, rwlock, pthread_rwlock_timedrdlock, as_posix, TIMED(CLOCK_REALTIME, a))
-LOCKS(READ_LOCK, pthread_rwlock_clockrdlock, rwlock, pthread_rwlock_timedrdlock, as_posix, TIMED(a, b))
-LOCKS(READ_LOCK, pthread_rwlock_rdlock, rwlock, pthread_rwlock_timedrdlock, as_posix, UNTIMED)
+LOCKS(LOCK, pthread_mutex_timedlock, mutex, try_mutex, as_posix, TIMED(CLOCK_REALTIME, a))
+LOCKS(LOCK, pthread_mutex_clocklock, mutex, try_mutex, as_posix, TIMED(a, b))
+LOCKS(LOCK, pthread_mutex_lock, mutex, try_mutex, as_posix, UNTIMED)
+LOCKS(LOCK, mtx_lock, mutex, try_mutex, as_c11, UNTIMED)
+LOCKS(LOCK, mtx_timedlock, mutex, try_mutex, as_c11, TIMED(CLOCK_REALTIME, a))
+LOCKS(LOCK, pthread_spin_lock, spinlock, REAL(pthread_spin_trylock), as_posix, UNTIMED)
+LOCKS(LOCK, pthread_rwlock_timedwrlock, rwlock, REAL(pthread_rwlock_timedwrlock), as_posix, TIMED(CLOCK_REALTIME, a))
+LOCKS(LOCK, pthread_rwlock_clockwrlock, rwlock, REAL(pthread_rwlock_timedwrlock), as_posix, TIMED(a, b))
+LOCKS(LOCK, pthread_rwlock_wrlock, rwlock, REAL(pthread_rwlock_timedwrlock), as_posix, UNTIMED)
+LOCKS(READ_LOCK, pthread_rwlock_timedrdlock, rwlock, REAL(pthread_rwlock_timedrdlock), as_posix, TIMED(CLOCK_REALTIME, a))
+LOCKS(READ_LOCK, pthread_rwlock_clockrdlock, rwlock, REAL(pthread_rwlock_timedrdlock), as_posix, TIMED(a, b))
+LOCKS(READ_LOCK, pthread_rwlock_rdlock, rwlock, REAL(pthread_rwlock_timedrdlock), as_posix, UNTIMED)
+
+/* A static program may have no function to try a mutex with. */
+static int try_mutex(void *lock, __attribute__((unused)) long a, __attribute__((unused)) long b)
+{
+	enum { TYPE = 3, ROBUST = 16, INHERITS = 32, PROTECTS = 64, CEILING_SHIFT = 19 };
+	const volatile struct __pthread_mutex_s *mutex = lock;
+	int type = mutex->__kind & TYPE, word = mutex->__lock;
+	bool is_held = mutex->__kind & (ROBUST | INHERITS) ? word & FUTEX_TID_MASK : mutex->__kind & PROTECTS ? word & ((1 << CEILING_SHIFT) - 1) : word;
+	bool answers_owner = (type == PTHREAD_MUTEX_RECURSIVE || type == PTHREAD_MUTEX_ERRORCHECK) && mutex->__owner == hr_current()->tid;
+	return is_held && !answers_owner ? EBUSY : REAL(pthread_mutex_lock)(lock, 0, 0);
+}
 
 /* Returns 0 once the semaphore can be taken at once, or else an error. */
 static int await_post(struct hr_context *cx, const struct hr_via *blocks, void *semaphore, int64_t deadline)
 {
 	hr_step(cx, HR_ACQUIRE, (uint64_t)semaphore, deadline);
-	for (int value; hr_heed_cancel(), REAL(sem_getvalue)(semaphore, &value) == 0 && value == 0;)
+	while (hr_heed_cancel(), *(volatile uint32_t *)semaphore == 0)
 		if (block_on(cx, blocks, HR_ACQUIRE, semaphore, deadline) == HR_TIMED_OUT)
 			return ETIMEDOUT;
 	return 0;
@@ -139,7 +154,7 @@ static int await_post(struct hr_context *cx, const struct hr_via *blocks, void *
 	SCHEDULED(int, name, void *semaphore, long a, long b) \
 	{ \
 		struct hr_context *cx = hr_seated(); \
-		bool waits_here = cx && REAL(sem_getvalue) && !is_shared_semaphore(semaphore) && IS_VALID(__VA_ARGS__); \
+		bool waits_here = cx && !is_shared_semaphore(semaphore) && IS_VALID(__VA_ARGS__); \
 		int error = waits_here ? await_post(cx, VIA(BLOCKS, #name), semaphore, DEADLINE(__VA_ARGS__)) : 0; \
 		return error ? hr_fail_with(error) : UNSCHEDULED(name)(semaphore, a, b); \
 	}
@@ -165,7 +180,7 @@ static int wait_for_signal(struct hr_context *cx, const struct waiting *via, voi
 	hr_sync(cx, &via->waits, cond, deadline != HR_NEVER);
 	hr_sync(cx, &via->unlocks, mutex, 0);
 	bool is_woken = hr_block(cx, HR_COND_WAKE, (uint64_t)cond, deadline) != HR_TIMED_OUT;
-	error = take(cx, &via->blocks, HR_LOCK, REAL(pthread_mutex_timedlock), mutex, HR_NEVER);
+	error = take(cx, &via->blocks, HR_LOCK, try_mutex, mutex, HR_NEVER);
 	hr_sync(cx, &via->wakes, cond, is_woken);
 	hr_sync(cx, &via->locks, mutex, 0);
 	hr_heed_cancel();
@@ -177,7 +192,7 @@ static int wait_for_signal(struct hr_context *cx, const struct waiting *via, voi
 	{ \
 		static const struct waiting via = {{HR_READ, 0, #name}, {HR_COND_WAIT, 0, #name}, {HR_UNLOCK, 0, #name}, {HR_COND_WAKE, 0, #name}, {HR_BLOCKS, 0, #name}, {HR_LOCK, 0, #name}}; \
 		struct hr_context *cx = hr_seated(); \
-		if (!cx || !REAL(pthread_mutex_timedlock) || is_shared_cond(cond) || !IS_VALID(__VA_ARGS__)) \
+		if (!cx || is_shared_cond(cond) || !IS_VALID(__VA_ARGS__)) \
 			return UNSCHEDULED(name)(cond, mutex, a, b); \
 		return dialect(wait_for_signal(cx, &via, cond, mutex, DEADLINE(__VA_ARGS__))); \
 	}
