@@ -1,0 +1,186 @@
+package predict
+
+import (
+	"math"
+
+	"hardrace/internal/trace"
+)
+
+// class says what an access does.
+type class uint8
+
+const (
+	reading class = 1 << iota
+	writing
+	moving   // by one instruction that may be an atomic load or store
+	atomic   // it is one, or a locked instruction. It counts as neither reading nor writing
+	counting // a part of x++ on a global, which tells its thread nothing
+	offered  // a load from where an address was left
+)
+
+// rivals reports whether two accesses race unless ordered.
+func (c class) rivals(other class) bool {
+	if (c|other)&atomic != 0 {
+		return (c|other)&(writing|moving) == writing
+	}
+	return (c|other)&writing != 0
+}
+
+const (
+	// maxNoted bounds the accesses of one segment whose order the search is told of.
+	maxNoted = 64
+	// maxCountingCode is the length in bytes of a load of a global and a small addition.
+	maxCountingCode = 11
+)
+
+// Accesses implements trace.Sink.
+func (p *Predictor) Accesses(id trace.ThreadID, batch []trace.Access) {
+	t := p.threadOf(id)
+	for i := 0; i < len(batch) && !p.hasStopped; i++ {
+		a := &batch[i]
+		c := classOf(a.Site)
+		if t.held != nil && p.isCounting(batch, i) {
+			c |= counting
+		}
+		end := endOf(a.Addr, a.Size)
+		if a.Stride == 0 {
+			p.access(t, a.Site, c, a.Addr, end)
+			continue
+		}
+		for at := a.Addr; at < end && !p.hasStopped; at += min(a.Stride, addressLimit) {
+			p.access(t, a.Site, c, at, min(at+uint64(a.Site.Size), end))
+		}
+	}
+}
+
+func classOf(site *trace.Site) class {
+	c := writing
+	switch site.Kind {
+	case trace.Update:
+		return reading | writing
+	case trace.Read:
+		c = reading
+	}
+	if site.Via == "" && site.Size-1 < wordSize {
+		c |= moving
+	}
+	return c
+}
+
+// isCounting knows x++ as one instruction or as three. A counter that is no global may count the references to its object.
+func (p *Predictor) isCounting(batch []trace.Access, i int) bool {
+	pairs := func(load, store *trace.Access) bool {
+		return load.Addr == store.Addr && load.Site.Kind == trace.Read && store.Site.Kind == trace.Write &&
+			store.Site.Offset-load.Site.Offset-1 < maxCountingCode
+	}
+	a := &batch[i]
+	return (a.Site.Kind == trace.Update || i > 0 && pairs(&batch[i-1], a) || i+1 < len(batch) && pairs(a, &batch[i+1])) && p.isGlobal(a.Addr)
+}
+
+func (p *Predictor) isGlobal(addr uint64) bool {
+	for i := range p.modules {
+		if p.modules[i].Start <= addr && addr < p.modules[i].End {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *thread) visit(site *trace.Site, size uint64, c class) visit {
+	if site.Size != 0 {
+		size = uint64(site.Size)
+	}
+	return visit{segment: t.currentSegment(), site: site, at: t.last, size: uint32(min(size, math.MaxUint32)), class: c}
+}
+
+func (p *Predictor) access(t *thread, site *trace.Site, c class, from, to uint64) {
+	if c&moving != 0 {
+		from = p.moveAmongMarks(t, site, c, from, to)
+	}
+	if from < to {
+		p.accessPlainly(t, site, c, from, to)
+	}
+}
+
+// moveAmongMarks handles a run of moves as far as the last that may synchronise, and returns where that ends.
+func (p *Predictor) moveAmongMarks(t *thread, site *trace.Site, c class, from, to uint64) uint64 {
+	size := uint64(site.Size)
+	for at := from; at < to && p.memory.room > 0; at += size {
+		pg := p.memory.page(at)
+		if !pg.hasMarks {
+			at += (pageSize - 1 - at%pageSize) / size * size
+			continue
+		}
+		if !pg.isMarked(at) {
+			continue
+		}
+		o := p.memory.existingObject(at)
+		if o == nil || !o.isAtomic && (!o.isOffered || c&reading == 0) {
+			continue
+		}
+		if from < at {
+			p.accessPlainly(t, site, c, from, at)
+		}
+		if from = at + size; o.isAtomic {
+			p.moveAtomic(t, o, site)
+		} else {
+			p.accessPlainly(t, site, c|offered, at, from)
+		}
+	}
+	return from
+}
+
+func (p *Predictor) touchAtomic(t *thread, addr uint64, site *trace.Site) {
+	p.touch(t, t.visit(site, 0, atomic), addr, endOf(addr, uint64(site.Size)))
+}
+
+// accessPlainly also tells the search of accesses under a lock, so that it can keep what each read saw.
+func (p *Predictor) accessPlainly(t *thread, site *trace.Site, c class, from, to uint64) {
+	v := t.visit(site, to-from, c)
+	p.touch(t, v, from, to)
+	if t.held == nil || site.Via != "" || v.segment.noted == maxNoted {
+		return
+	}
+	v.segment.noted++
+	if c&(reading|counting) == reading {
+		t.section.noteRead(from)
+		p.journal.add(t, record{arg: from, action: reads})
+	}
+	if c&writing != 0 {
+		p.journal.add(t, record{arg: from, action: writes})
+	}
+}
+
+func (p *Predictor) touch(t *thread, v visit, from, to uint64) {
+	for from < to {
+		if p.memory.room <= 0 {
+			p.stop(reasonMemory)
+			return
+		}
+		pg, end := p.memory.page(from), min(to, from-from%pageSize+pageSize)
+		if end-from == pageSize && pg.words == nil {
+			v.bytes = math.MaxUint8
+			pg.whole = p.changed(t, pg.whole, &v, from)
+		} else {
+			p.touchWords(t, p.memory.wordsOf(pg), &v, from, end)
+		}
+		from = end
+	}
+}
+
+func (p *Predictor) touchWords(t *thread, words *[pageWords]*past, v *visit, from, to uint64) {
+	for from < to {
+		offset := from % wordSize
+		size := min(to-from, wordSize-offset)
+		v.bytes = uint8((1<<size - 1) << offset)
+		i := wordIndex(from)
+		before := words[i]
+		after := p.changed(t, before, v, from-offset)
+		words[i] = after
+		// Neighbours mostly have one past, and go on having one.
+		for from += size; size == wordSize && to-from >= wordSize && words[wordIndex(from)] == before; from += wordSize {
+			words[wordIndex(from)] = after
+			after.share()
+		}
+	}
+}
