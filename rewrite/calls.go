@@ -49,6 +49,7 @@ func (e *emitter) writeCall(inst *x86.Inst) {
 		e.Call32()
 		e.linkCode(inst.Target())
 	}
+	e.noteReturn(inst)
 }
 
 func (e *emitter) pushFrame(live x86.RegSet, call *x86.Inst) {

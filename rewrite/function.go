@@ -189,6 +189,7 @@ func (e *emitter) copyBlock(b int32) {
 		if e.traces() {
 			e.probeBefore(i)
 		}
+		e.noteInstruction(inst)
 		e.copyInstruction(b, i)
 		e.cover(start, inst)
 	}

@@ -92,6 +92,9 @@ func (m *module) link(manifest trace.Manifest) ([]byte, error) {
 		return nil, err
 	}
 	edit.Notes = []elfedit.Section{{Name: trace.ManifestSection, Data: encoded}}
+	if err := addStops(edit, units); err != nil {
+		return nil, err
+	}
 	edit.Patches = m.patches()
 	for _, u := range units {
 		for _, symbol := range u.symbols {

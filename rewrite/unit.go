@@ -18,6 +18,7 @@ type unit struct {
 	alignment  uint64
 	gates      []uint64
 	writeSites []trace.WriteSite
+	stops      []Stop
 	addr       uint64 // once laid out
 
 	// Under a budget. A spot is a place in a quiet copy, and in the traced one where its jump leads.

@@ -25,8 +25,12 @@ func (f *tracingFlags) addTo(command *cobra.Command) {
 	flags := command.Flags()
 	flags.Var(&f.options.Backend, "backend", "record with software probes, or with Intel PT where the host has it")
 	flags.Var(&f.options.Budget, "budget", "sample, at a cost of so much of the program's time, such as 1%")
-	flags.Var(&f.options.Libraries, "libs", "libraries to trace; all,NAME adds a plugin to the default")
+	f.addLibrariesTo(command)
 	flags.BoolVar(&f.options.NoPrune, "no-prune", false, "give every access a probe of its own")
+}
+
+func (f *tracingFlags) addLibrariesTo(command *cobra.Command) {
+	command.Flags().Var(&f.options.Libraries, "libs", "libraries to trace; all,NAME adds a plugin to the default")
 }
 
 // withProgress calls instrument with the options, and shows how it goes.

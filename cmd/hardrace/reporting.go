@@ -64,8 +64,21 @@ func (f *reportFlags) build(processes []finding.Process) *report.Report {
 
 // emitReport returns the report's exitStatus, unless it fails.
 func (f *reportFlags) emitReport(stream *os.File, found *report.Report) error {
-	if err := f.emit(stream, func(w io.Writer, colour bool) error { return found.Write(w, f.format, colour) }); err != nil {
+	if err := f.write(stream, found); err != nil {
 		return err
 	}
 	return exitStatus(found.Status())
+}
+
+func (f *reportFlags) write(stream *os.File, found *report.Report) error {
+	return f.emit(stream, func(w io.Writer, colour bool) error { return found.Write(w, f.format, colour) })
+}
+
+// sayNotes keeps out of a stream that a machine may read.
+func (f *reportFlags) sayNotes(program string, notes []string) {
+	if f.format == report.Text && f.target == nil {
+		for _, note := range notes {
+			say(program + ": " + note)
+		}
+	}
 }

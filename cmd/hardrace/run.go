@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hardrace/internal/report"
 	"hardrace/rewrite"
 	"hardrace/rewrite/bundle"
 	"hardrace/runtime/emulate"
@@ -70,10 +69,6 @@ func run(args []string, tracing *tracingFlags, output *reportFlags, emulation st
 	}
 	found := output.build(output.collector.OfRun())
 	found.ExitStatus = &status
-	if output.format == report.Text && output.target == nil {
-		for _, note := range staged.Notes {
-			say(args[0] + ": " + note)
-		}
-	}
+	output.sayNotes(args[0], staged.Notes)
 	return output.emitReport(os.Stderr, found)
 }

@@ -41,6 +41,8 @@ func (e Evidence) remarks() (remarks []string) {
 type Prediction struct {
 	Candidates int `json:"candidates"`
 	Replayed   int `json:"replayed"`
+	// Refuted counts the candidates whose replays did not show them.
+	Refuted int `json:"refuted"`
 	// Limits has a reason for each way in which the search was cut short.
 	Limits []string `json:"limits,omitempty"`
 }
@@ -61,7 +63,7 @@ func (r *Report) evidenceCounts() (details []string) {
 		details = append(details, fmt.Sprint(counts[true], " unconfirmed"))
 	}
 	if p := r.Prediction; p != nil && p.Replayed > 0 {
-		details = append(details, fmt.Sprintf("%d of %s replayed", p.Replayed, count(p.Candidates, "candidate")))
+		details = append(details, fmt.Sprintf("%d of %s tried, %d refuted", p.Replayed, count(p.Candidates, "candidate"), p.Refuted))
 	} else if p != nil {
 		details = append(details, count(p.Candidates, "candidate"))
 	}
@@ -79,5 +81,5 @@ func (p *Prediction) plus(other *Prediction) *Prediction {
 			limits[limit] = true
 		}
 	}
-	return &Prediction{p.Candidates + other.Candidates, p.Replayed + other.Replayed, sortedKeys(limits)}
+	return &Prediction{p.Candidates + other.Candidates, p.Replayed + other.Replayed, p.Refuted + other.Refuted, sortedKeys(limits)}
 }

@@ -49,7 +49,7 @@ func (r *Report) Status() int {
 	switch {
 	case len(r.Races)+len(r.Deadlocks)+len(r.Failures) > 0:
 		return StatusFound
-	case len(r.Losses) > 0:
+	case len(r.Losses) > 0 || r.Prediction != nil && len(r.Prediction.Limits) > 0:
 		return StatusIncomplete
 	case r.ExitStatus != nil:
 		return *r.ExitStatus

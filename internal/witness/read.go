@@ -125,13 +125,14 @@ type entry struct {
 }
 
 var entries = map[string]entry{
-	string(Race):     {2, false, func(r *reader, v []string) error { r.Finding = Finding{Race, v[0], v[1]}; return nil }},
-	string(Deadlock): {2, false, func(r *reader, v []string) error { r.Finding = Finding{Deadlock, v[0], v[1]}; return nil }},
+	string(Race):     {2, false, func(r *reader, v []string) error { r.Finding = Finding{Race, v[0], v[1], nil}; return nil }},
+	string(Deadlock): {2, false, func(r *reader, v []string) error { r.Finding = Finding{Deadlock, v[0], v[1], nil}; return nil }},
+	"alias":          {1, false, (*reader).alias},
 	"program":        {1, false, func(r *reader, v []string) error { r.Command = &Command{Program: v[0]}; return nil }},
 	"arg":            {1, true, func(r *reader, v []string) error { r.Command.Args = append(r.Command.Args, v[0]); return nil }},
 	"folder":         {1, true, func(r *reader, v []string) error { r.Command.Folder = v[0]; return nil }},
 	"libs":           {1, false, func(r *reader, v []string) error { r.Libraries = v[0]; return nil }},
-	"build":          {2, false, func(r *reader, v []string) error { r.Builds = append(r.Builds, Build{v[0], v[1]}); return nil }},
+	"build":          {3, false, func(r *reader, v []string) error { r.Builds = append(r.Builds, Build{v[0], v[1], v[2]}); return nil }},
 	"trace":          {1, false, func(r *reader, v []string) error { r.Trace = v[0]; return nil }},
 	"text":           {1, true, func(r *reader, v []string) error { return r.addInput([]byte(v[0])) }},
 	"base64":         {1, true, (*reader).base64},
@@ -250,5 +251,10 @@ func (r *reader) lines(ranges []string) error {
 			r.Lines = append(r.Lines, int(line))
 		}
 	}
+	return nil
+}
+
+func (r *reader) alias(values []string) error {
+	r.Finding.Aliases = append(r.Finding.Aliases, values[0])
 	return nil
 }

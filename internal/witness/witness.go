@@ -39,6 +39,8 @@ const (
 type Finding struct {
 	Kind            FindingKind
 	ID, Description string
+	// Aliases are the other ids that the report gave it.
+	Aliases []string
 }
 
 // Command is how a program was started.
@@ -66,5 +68,5 @@ type Input struct {
 	Bytes []byte
 }
 
-// Build is a traced module: the absolute path of the original, and its trace.Manifest.BuildID.
-type Build struct{ Path, ID string }
+// Build is a traced module: its Name in steps, the absolute Path of the original, and its trace.Manifest.BuildID.
+type Build struct{ Name, Path, ID string }

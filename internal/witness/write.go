@@ -35,6 +35,9 @@ func (w *Witness) Marshal() []byte {
 	var out writer
 	out.line(heading, strconv.Itoa(Version))
 	out.line(string(w.Finding.Kind), quote(w.Finding.ID), quote(w.Finding.Description))
+	for _, alias := range w.Finding.Aliases {
+		out.line("alias", quote(alias))
+	}
 	if c := w.Command; c != nil {
 		out.line("program", quote(c.Program))
 		for _, arg := range c.Args {
@@ -46,7 +49,7 @@ func (w *Witness) Marshal() []byte {
 		out.line("libs", quote(w.Libraries))
 	}
 	for _, build := range w.Builds {
-		out.line("build", quote(build.Path), quote(build.ID))
+		out.line("build", quote(build.Name), quote(build.Path), quote(build.ID))
 	}
 	if w.Order.Start != nil {
 		out.line("start", w.Order.Start.String())

@@ -65,3 +65,18 @@ func parseListing(listing string, preloads []string) (libraries []loaded) {
 	}
 	return libraries
 }
+
+// LibrariesOf returns the paths of the libraries that a program starts with, as far as the loader finds them.
+func LibrariesOf(path string) (paths []string) {
+	resolved, unresolved := resolve(path)
+	if outline, err := readOutline(path); err != nil || unresolved != nil || !outline.canList() {
+		return nil
+	}
+	listing, _ := askLoader(resolved, os.Getenv("LD_PRELOAD"))
+	for _, l := range listing {
+		if l.Path != "" {
+			paths = append(paths, l.Path)
+		}
+	}
+	return paths
+}

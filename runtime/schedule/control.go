@@ -83,6 +83,7 @@ type control struct {
 	seats   [16384]seat
 	log     [8192]Op
 	modules [1024][256]byte
+	pause   pause
 }
 
 func newControl() (*control, *os.File, error) {

@@ -30,6 +30,7 @@ type process struct {
 	command *exec.Cmd
 	control *control
 	live    *decoder.Live
+	debug   *Debug
 
 	hasExited atomic.Bool
 	exited    chan struct{}
@@ -46,7 +47,7 @@ func start(program Program) (*process, error) {
 	}
 	defer func() { _ = file.Close() }()
 	control.seats[0].state.Store(running)
-	p := &process{control: control, exited: make(chan struct{}), drained: make(chan error, 1)}
+	p := &process{control: control, debug: program.Debug, exited: make(chan struct{}), drained: make(chan error, 1)}
 	if p.live, err = decoder.NewLive(); err != nil {
 		return nil, errors.Join(err, control.unmap())
 	}
@@ -54,7 +55,7 @@ func start(program Program) (*process, error) {
 		Path: program.Path, Args: program.Args, Env: program.Env, Dir: program.Dir,
 		Stdin: program.Stdin, Stdout: program.Stdout, Stderr: program.Stderr,
 		ExtraFiles:  slices.Concat(inheritedFiles(), []*os.File{p.live.File(), file}),
-		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
+		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setsid: program.HasOwnGroup},
 		WaitDelay:   childGrace,
 	}
 	started := make(chan error)
@@ -82,7 +83,9 @@ var inheritedFiles = sync.OnceValue(func() []*os.File {
 func (p *process) parent(started chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	undo := p.debug.apply(&p.control.pause)
 	err := p.command.Start()
+	undo()
 	if started <- err; err != nil {
 		return
 	}
@@ -113,5 +116,9 @@ func (p *process) finish(waitsForChildren bool) error {
 	}
 	p.stopReadingAt.Store(&limit)
 	p.live.Wake()
-	return errors.Join(<-p.drained, p.live.Close(), p.control.unmap())
+	err := <-p.drained
+	if p.command.SysProcAttr.Setsid {
+		_ = unix.Kill(-p.command.Process.Pid, unix.SIGKILL)
+	}
+	return errors.Join(err, p.live.Close(), p.control.unmap())
 }

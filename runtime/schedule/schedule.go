@@ -23,6 +23,10 @@ type Program struct {
 	// OnDeadlock, if not nil, is called in place of killing the program, which is then waited for.
 	// The threads are those that wait for one another, or else all.
 	OnDeadlock func(pid int, stuck []*Thread)
+	// HasOwnGroup keeps it from the terminal, and ends its children with it.
+	HasOwnGroup bool
+	// Debug, if not nil, prepares it for a debugger that this process starts.
+	Debug *Debug
 }
 
 // Policy chooses who runs. Equal choices give equal runs, as long as nothing from outside differs.

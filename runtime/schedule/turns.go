@@ -89,6 +89,7 @@ func (s *scheduler) awaitEndOfTurn(t *Thread) {
 			break
 		}
 		s.control.listen(rings, look)
+		s.process.servePause()
 		if t.seat.state.Load() == running && s.isAsleep(t) && t.seat.state.CompareAndSwap(running, outside) {
 			break
 		}

@@ -3,6 +3,7 @@
 #include "runtime.h"
 
 #include <linux/futex.h>
+#include <linux/prctl.h>
 
 /* runtime/schedule must agree. */
 #define CONTROL_DESCRIPTOR 201
@@ -155,6 +156,17 @@ enum hr_verdict hr_block(struct hr_context *cx, unsigned kind, uint64_t object, 
 	return verdict;
 }
 
+/* The thread holds its turn meanwhile. */
+static void await_debugger(struct hr_debug *debug)
+{
+	uint64_t pointer;
+	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+	__atomic_store_n(&debug->thread_pointer, pointer, __ATOMIC_SEQ_CST);
+	ring();
+	while (__atomic_load_n(&debug->thread_pointer, __ATOMIC_ACQUIRE))
+		sys(poll, 0, 0, 1);
+}
+
 void hr_log(struct hr_context *cx, unsigned kind, uint64_t object, uint32_t arg)
 {
 	if (!hr_hold_turn(cx))
@@ -167,6 +179,9 @@ void hr_log(struct hr_context *cx, unsigned kind, uint64_t object, uint32_t arg)
 	op->arg = arg;
 	if (control->watched_left && op->offset == control->watched_offset && kind == control->watched_kind && --control->watched_left == 0)
 		control->steps = 0;
+	struct hr_debug *debug = &control->debug;
+	if (debug->left && cx->number == debug->thread && op->offset == debug->offset && kind == debug->kind && --debug->left == 0)
+		await_debugger(debug);
 	hr_end_hold(cx);
 }
 
@@ -246,6 +261,10 @@ void hr_join_scheduler(struct hr_context *cx)
 		return;
 	control->seat_count = 0;
 	hr_process->control = control;
+	if (control->debug.is_wanted) {
+		long scheduler = sys(getppid);
+		sys(prctl, PR_SET_PTRACER, scheduler);
+	}
 	hr_find_seat(cx);
 	seat_of(cx)->tid = control->pid;
 	hr_start_clocks();

@@ -40,6 +40,11 @@ struct hr_seat {
 	struct hr_op next;
 } __attribute__((aligned(64)));
 
+struct hr_debug {
+	uint32_t is_wanted, thread, kind, left;
+	uint64_t offset, thread_pointer;
+};
+
 struct hr_control {
 	uint32_t pid, doorbell, seat_count;
 	uint32_t surprises; /* counts changes to seats that the scheduler is not waiting for */
@@ -52,6 +57,7 @@ struct hr_control {
 	struct hr_seat seats[HR_SEATS];
 	struct hr_op log[HR_LOG_SIZE];
 	char modules[HR_NAMED_MODULES][256];
+	struct hr_debug debug;
 };
 
 static inline bool hr_is_scheduled(void) { return unlikely(hr_config.is_scheduled); }
