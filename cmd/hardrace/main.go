@@ -53,7 +53,7 @@ func newRoot() *cobra.Command {
 	}
 	root.SetVersionTemplate("hardrace {{.Version}}\n")
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return usageError(command, err.Error()) })
-	root.AddCommand(newRun(), newInstrument(), newDetect(), newMonitor(), newMerge(), newBench(), newDoctor(), newCollect())
+	root.AddCommand(newRun(), newInstrument(), newDetect(), newMonitor(), newMerge(), newPredict(), newReplay(), newBench(), newDoctor(), newCollect())
 	return root
 }
 
