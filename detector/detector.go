@@ -113,6 +113,7 @@ func (d *Detector) handleEvent(t *thread, e *trace.Event) {
 		d.lock(t, e.Addr, e.Site)
 	case trace.Unlock:
 		t.endWaitForLock()
+		t.wait.mutex = e.Addr
 		d.unlock(t, e.Addr)
 
 	case trace.Blocks:

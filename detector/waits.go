@@ -11,9 +11,9 @@ import (
 
 // wait is the last thing that a thread did which may block it without a time limit.
 type wait struct {
-	site *trace.Site
-	addr uint64
-	kind trace.Kind
+	site        *trace.Site
+	addr, mutex uint64
+	kind        trace.Kind
 	// It began with the thread's record number since, and lasts through number until.
 	since, until uint64
 }
@@ -23,13 +23,13 @@ const untilLocked = math.MaxUint64
 
 // beginWait takes an event after which the thread makes that many more records before it sleeps.
 func (t *thread) beginWait(e *trace.Event, kind trace.Kind, records uint64) {
-	t.wait = wait{e.Site, e.Addr, kind, t.records, t.records + records}
+	t.wait = wait{site: e.Site, addr: e.Addr, kind: kind, since: t.records, until: t.records + records}
 }
 
 func (t *thread) block(e *trace.Event) {
 	switch kind := trace.Kind(e.Arg); kind {
 	case trace.Lock, trace.ReadLock:
-		t.wait = wait{e.Site, e.Addr, kind, t.records, untilLocked}
+		t.beginWait(e, kind, untilLocked-t.records)
 	case trace.Acquire, trace.Join:
 		t.beginWait(e, kind, 0)
 	default:
@@ -58,7 +58,7 @@ func (d *Detector) Waits() (waits []finding.Wait) {
 		if !t.isWaiting() {
 			continue
 		}
-		wait := finding.Wait{Thread: *t.origin, For: t.wait.kind, Addr: t.wait.addr, Site: t.wait.site, Locks: d.locksOf(t), Serial: t.wait.since}
+		wait := finding.Wait{Thread: *t.origin, For: t.wait.kind, Addr: t.wait.addr, Site: t.wait.site, Locks: d.locksOf(t), Mutex: t.wait.mutex, Serial: t.wait.since}
 		if waits = append(waits, wait); !wait.IsForLock() {
 			continue
 		}

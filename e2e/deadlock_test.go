@@ -35,6 +35,7 @@ func TestDeadlocksUnderRun(t *testing.T) {
 		"relock": "*locks:lock:left", "spin": "*main:lock:spin", "rwlock": "*main:lock:table *reads_then_locks:lock:left",
 		"join": "*locks:lock:left *main:thread:", "ended": ":ended: locks:lock:left", "semaphore": "main:semaphore:posts",
 		"barrier": "main:barrier:both", "condition": "main:condition:ready", "futex": "main:futex:word",
+		"woken": "*main:lock:right *signals_then_locks:lock:left",
 		"timed": "", "unlocked": "", "handler": "", "timer": "", "shared": "", "refused": "",
 	}
 	app := compileProgram(t, "programs/stuck.c").app

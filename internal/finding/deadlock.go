@@ -15,6 +15,8 @@ type Wait struct {
 	Addr  uint64      // the object, or the number of the thread to be joined
 	Site  *trace.Site // the call that blocks; nil for End
 	Locks []Lock      // those that it holds, in the order they were taken
+	// Mutex is that of a wait on a condition. A thread that has been woken may be waiting for this instead.
+	Mutex uint64
 	// Serial tells the waits of one thread apart.
 	Serial uint64
 }

@@ -20,7 +20,7 @@ const (
 	// longPatience applies while such a thread is in one long wait, and so has not shown what it does next.
 	longPatience = 8 * time.Second
 	// objectSize is at least that of any lock, condition, barrier or semaphore.
-	objectSize = 56
+	objectSize, conditionSize = 56, 48
 )
 
 // Trace is what a detector knows of a process so far.
@@ -124,17 +124,37 @@ func spins(wait finding.Wait) bool { return wait.Site != nil && wait.Site.Via ==
 func (s *snapshot) shows(wait finding.Wait) bool {
 	for _, t := range s.tasks {
 		if spins(wait) && t.isRunning && !s.isShared(wait.Addr) ||
-			t.futex != 0 && (wait.For == trace.Join || wait.For == trace.CondWake || t.futex-wait.Addr < objectSize) {
+			t.futex != 0 && (wait.For == trace.Join || wait.For == trace.CondWake && t.futex == wait.Mutex || t.futex-wait.Addr < objectSize) {
 			return true
 		}
 	}
 	return false
 }
 
+// findWoken corrects the waits on conditions on which no thread sleeps: those are for the mutex.
+func (s *snapshot) findWoken(waits []finding.Wait) {
+	isSleptOn := map[uint64]bool{}
+	for _, t := range s.tasks {
+		isSleptOn[t.futex] = true
+	}
+	for i, wait := range waits {
+		isWoken := wait.For == trace.CondWake && isSleptOn[wait.Mutex]
+		for addr := wait.Addr; isWoken && addr < wait.Addr+conditionSize; addr++ {
+			isWoken = !isSleptOn[addr]
+		}
+		if isWoken {
+			waits[i].For, waits[i].Addr = trace.Lock, wait.Mutex
+		}
+	}
+}
+
 // Conclude adds to the findings of the process what was learnt from outside.
 func (w *Watch) Conclude(found *finding.Process) {
 	if !w.isEnded {
 		return
+	}
+	if w.isStuck {
+		w.all.first.findWoken(found.Waits)
 	}
 	if w.isStuck || len(found.Deadlocks) == 0 {
 		found.MarkStuck()

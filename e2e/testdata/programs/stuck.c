@@ -56,6 +56,14 @@ static void *reads_then_locks(void *unused)
 	return unused;
 }
 
+static void *signals_then_locks(void *unused)
+{
+	pthread_mutex_lock(&right);
+	pthread_cond_signal(&ready);
+	pthread_mutex_lock(&left);
+	return unused;
+}
+
 static void *locks(void *unused) { return pthread_mutex_lock(&left), unused; }
 static void *unlocks_later(void *unused) { return sleep(LONG), pthread_mutex_unlock(&left), unused; }
 static void post(int signal) { sem_post(&posts), (void)signal; }
@@ -123,6 +131,11 @@ int main(int argc, char **argv)
 	CASE("semaphore") sem_wait(&posts);
 	CASE("barrier") pthread_barrier_wait(&both);
 	CASE("condition") pthread_mutex_lock(&left), pthread_cond_wait(&ready, &left);
+	CASE("woken") {
+		pthread_mutex_lock(&left), pthread_mutex_lock(&right);
+		start(signals_then_locks);
+		pthread_cond_wait(&ready, &right);
+	}
 	CASE("futex") syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, NULL);
 
 	CASE("timed") {
