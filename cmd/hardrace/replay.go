@@ -68,7 +68,9 @@ func (f *replayFlags) reproduce(path string, args []string) error {
 	if f.wantsGDB && replayed.Status == report.StatusFound {
 		// Ctrl-C is gdb's from here on.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGINT)
-		if err := reproduction.Debug(context.Background(), subject, replayed, debugger); err != nil {
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+		defer stop()
+		if err := reproduction.Debug(ctx, subject, replayed, debugger); err != nil {
 			return err
 		}
 	}

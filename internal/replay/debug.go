@@ -74,7 +74,7 @@ func stopAt(m *moment, process *finding.Process, hasFixedAddresses bool) *stop {
 type debugging struct {
 	*schedule.Follower
 	*stop
-	debugger gdb.Debugger
+	show     func(pid, tid int) (*gdb.Session, error)
 	end      context.CancelFunc
 	pid, tid int
 	// done has what became of gdb, once it has been started.
@@ -86,12 +86,14 @@ func (r *Reproduction) Debug(ctx context.Context, subject *Subject, located Repl
 	if located.stop == nil {
 		return errors.New("gdb can stop only in the first process; name the program that has the race itself")
 	}
-	d := &debugging{Follower: r.follower(), stop: located.stop, debugger: debugger}
-	ctx, d.end = context.WithCancel(ctx)
-	defer d.end()
+	d := &debugging{Follower: r.follower(), stop: located.stop}
+	d.show = func(pid, tid int) (*gdb.Session, error) { return debugger.ShowDeadlock(ctx, pid, tid) }
+	running, end := context.WithCancel(ctx)
+	d.end = end
+	defer end()
 	debug := &schedule.Debug{OnPause: func(pid int, threadPointer uint64) {
 		d.access.ThreadPointer = threadPointer
-		d.watch(d.debugger.RunTo(pid, d.access))
+		d.watch(debugger.RunTo(ctx, pid, d.access))
 	}}
 	if m := d.moment; m != nil {
 		debug.Thread, debug.Kind, debug.Offset, debug.Times = d.thread, m.after.kind, m.after.offset, m.times
@@ -101,7 +103,7 @@ func (r *Reproduction) Debug(ctx context.Context, subject *Subject, located Repl
 			d.end()
 		}
 	}}
-	_, err := subject.run(ctx, Setting{Policy: d, IsShown: true}, program)
+	_, err := subject.run(running, Setting{Policy: d, IsShown: true}, program)
 	if d.done == nil {
 		return errors.Join(err, errors.New("the second run went another way than the first, and gdb was not started; make sure that every run finds the same files"))
 	}
@@ -122,7 +124,7 @@ func (d *debugging) watch(session *gdb.Session, err error) {
 
 func (d *debugging) showDeadlock() {
 	if d.moment == nil && d.done == nil && d.tid != 0 {
-		d.watch(d.debugger.ShowDeadlock(d.pid, d.tid))
+		d.watch(d.show(d.pid, d.tid))
 	}
 }
 

@@ -89,7 +89,7 @@ func (r *relay) copy() {
 	}
 }
 
-// finish leaves out what the program did not read.
+// finish leaves out what the program did not read, unless that is the rest of an input that it began on.
 func (r *relay) finish() (witness.Input, error) {
 	_, _ = unix.Write(r.stop, []byte{1, 0, 0, 0, 0, 0, 0, 0})
 	_ = r.in.Close()
@@ -99,11 +99,10 @@ func (r *relay) finish() (witness.Input, error) {
 	if len(r.saved) > witness.MaxInput {
 		return witness.Input{}, errLongInput
 	}
-	input := witness.Input{Kind: witness.OpenPipe, Bytes: r.saved[:max(len(r.saved)-unread, 0)]}
-	if r.hasEnded && unread == 0 {
-		input.Kind = witness.Pipe
+	if r.hasEnded && (unread < len(r.saved) || unread == 0) {
+		return witness.Input{Kind: witness.Pipe, Bytes: r.saved}, nil
 	}
-	return input, nil
+	return witness.Input{Kind: witness.OpenPipe, Bytes: r.saved[:max(len(r.saved)-unread, 0)]}, nil
 }
 
 // openInput gives a run its saved input. All of it is there from the start wherever

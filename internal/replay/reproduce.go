@@ -184,10 +184,10 @@ func (r *Reproduction) judge(run *Run, policy *schedule.Follower, options report
 		subject += "the run was interrupted"
 	case all:
 		return Replayed{found, subject + "the run kept to its schedule", status, token, nil}, nil
-	case turns < len(r.Order.Turns):
+	case policy.HasStarted():
 		subject += fmt.Sprintf("the run left its schedule before turn %d of %d (%s)", turns+1, len(r.Order.Turns), r.Order.Turns[turns])
 	default:
-		subject += "the run left its schedule before the start"
+		subject += "the run left its schedule before the order began"
 	}
 	found.Complete = false
 	return Replayed{found, subject, report.StatusIncomplete, token, nil}, nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -12,21 +11,11 @@ import (
 	"hardrace/detector/predict"
 	"hardrace/internal/finding"
 	"hardrace/internal/parallel"
-	"hardrace/internal/trace"
 	"hardrace/internal/witness"
 	"hardrace/runtime/schedule"
 )
 
-// A replay may take so many times as long as the first run, and so much more.
-const (
-	slowdown = 10
-	slack    = 5 * time.Second
-)
-
-const (
-	limitInterrupted = "it was interrupted"
-	limitFreeThreads = "only the first process is scheduled, and one that it started had threads; name that program itself"
-)
+const limitInterrupted = "it was interrupted"
 
 // Limits bound the replays that follow the recorded run. Zero means no limit.
 type Limits struct {
@@ -59,6 +48,7 @@ const (
 	refuted verdict = iota
 	confirmed
 	tooSlow
+	unlike
 	traceLost
 	pastReplays
 	pastTime
@@ -78,51 +68,6 @@ func (s *Search) Run(ctx context.Context) (*Results, error) {
 		s.results.addLimit(limitInterrupted)
 	}
 	return &s.results, err
-}
-
-// record returns no run if nothing can be replayed.
-func (s *Search) record(ctx context.Context) (*Run, error) {
-	input, err := tapInput(os.Stdin)
-	if err != nil {
-		return nil, err
-	}
-	listen, start := func() trace.Sink { return predict.New() }, time.Now()
-	first, err := s.Subject.Run(ctx, Setting{Policy: &schedule.Fair{}, Stdin: input.file, IsShown: true, Listen: listen})
-	s.patience = slowdown*time.Since(start) + slack
-	var unsaved error
-	if s.Input, unsaved = input.finish(); err != nil {
-		return nil, err
-	}
-	if first.Ending == schedule.Exited {
-		s.results.ExitStatus = &first.Status
-	}
-	if first.HasFreeThreads {
-		s.results.addLimit(limitFreeThreads)
-	}
-	if s.results.Processes = first.Processes(); unsaved != nil {
-		s.results.addLimit(unsaved.Error())
-		return nil, nil
-	}
-	recorded := first
-	// Orders have to come from a run that did not wait for its input, since no replay will.
-	if (s.Input.Kind == witness.Pipe || s.Input.Kind == witness.OpenPipe) && len(s.Input.Bytes) > 0 {
-		run, err := s.replay(ctx, Setting{Policy: &schedule.Fair{}, Listen: listen})
-		if err != nil {
-			return nil, err
-		}
-		if run.Ending != schedule.Cancelled {
-			recorded = run
-		}
-	}
-	s.witness(&s.results.Processes[0], witness.Order{})
-	s.keep(recorded, witness.Order{})
-	return recorded, nil
-}
-
-func (s *Search) replay(ctx context.Context, setting Setting) (*Run, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.patience)
-	defer cancel()
-	return s.Subject.Run(ctx, setting)
 }
 
 // witness gives one to all that a process found.
@@ -242,6 +187,9 @@ func (s *Search) account(counts [verdicts]int, candidates int, wasInterrupted bo
 	r.cutShort("a replay took far longer than the first run, for %d of the candidates", counts[tooSlow])
 	r.cutShort("a replay's trace was incomplete, for %d of the candidates", counts[traceLost])
 	r.cutShort("--max-replays left %d of the candidates undecided", counts[pastReplays])
+	if counts[unlike] > 0 {
+		r.addLimit(limitUnlike)
+	}
 	if !wasInterrupted {
 		r.cutShort("--max-time left %d of the candidates undecided", counts[pastTime])
 	}
@@ -258,7 +206,8 @@ func (s *Search) try(ctx context.Context, wanted key, orders []witness.Order) (v
 		case !s.mayReplay():
 			return pastReplays, nil
 		}
-		run, err := s.replay(ctx, Setting{Policy: impatient{schedule.Follow(order)}})
+		policy := schedule.Follow(order)
+		run, err := s.replay(ctx, Setting{Policy: impatient{policy}})
 		// The rest of a run may explain a race away, and a witness is replayed to the end.
 		if err == nil && run.Ending == schedule.Ended && s.hasNews(run) {
 			run, err = s.replay(ctx, Setting{Policy: schedule.Follow(order)})
@@ -273,6 +222,8 @@ func (s *Search) try(ctx context.Context, wanted key, orders []witness.Order) (v
 			return pastTime, nil
 		case run.Ending == schedule.Cancelled:
 			v = tooSlow
+		case !policy.HasStarted():
+			v = unlike
 		case run.Ending == schedule.Exited && run.Status < firstSignalStatus && len(run.Scheduled.Losses) > 0:
 			v = traceLost
 		}

@@ -48,6 +48,12 @@ func (f *Follower) Taken() (turns int, all bool) {
 	return f.turn, f.started && f.turn == len(f.order.Turns)
 }
 
+// HasStarted reports whether the run has come to the start of the order, as one that is like the recorded run does.
+func (f *Follower) HasStarted() bool {
+	f.advance()
+	return f.started
+}
+
 func tallyOf(thread witness.Thread, place witness.Place) tally {
 	return tally{thread, place.Kind, place.Offset, place.Module}
 }

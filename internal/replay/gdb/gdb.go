@@ -2,12 +2,14 @@
 package gdb
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"syscall"
 )
 
 // Access is one execution of an instruction.
@@ -52,7 +54,7 @@ const (
 )
 
 // start runs gdb up to its first handshake. The second comes after any commands in between.
-func (d Debugger) start(pid int, before string, between ...string) (s *Session, err error) {
+func (d Debugger) start(ctx context.Context, pid int, before string, between ...string) (s *Session, err error) {
 	s = &Session{failed: make(chan error, 1)}
 	if s.folder, err = os.MkdirTemp("", "hardrace-gdb-"); err != nil {
 		return nil, err
@@ -62,7 +64,8 @@ func (d Debugger) start(pid int, before string, between ...string) (s *Session, 
 		args = append(args, "-ex", command)
 	}
 	args = append(args, "-ex", handshake, "-x", filepath.Join(s.folder, atStopFile))
-	s.command = exec.Command(d.path, append(args, d.args...)...)
+	s.command = exec.CommandContext(ctx, d.path, append(args, d.args...)...)
+	s.command.Cancel = func() error { return s.command.Process.Signal(syscall.SIGTERM) }
 	s.command.Env = append(os.Environ(), "SHELL=/bin/sh")
 	s.command.Stdin, s.command.Stdout, s.command.Stderr = os.Stdin, os.Stdout, os.Stderr
 	theirs := make([]*os.File, 2)
@@ -125,7 +128,7 @@ func (s *Session) Wait() error {
 }
 
 // RunTo returns once gdb has attached to the process and is set to stop it before the access.
-func (d Debugger) RunTo(pid int, access Access) (*Session, error) {
+func (d Debugger) RunTo(ctx context.Context, pid int, access Access) (*Session, error) {
 	im, err := readImage(pid)
 	if err != nil {
 		return nil, err
@@ -134,16 +137,17 @@ func (d Debugger) RunTo(pid int, access Access) (*Session, error) {
 	if !isFound {
 		return nil, fmt.Errorf("%s+%#x: gdb cannot stop there, in code that is not traced or not yet loaded", access.Module, access.Offset)
 	}
-	s, err := d.start(pid, runTo(access, p), "continue")
+	inside := im.doorOver(p)
+	s, err := d.start(ctx, pid, runTo(access, p), "continue")
 	if err == nil {
-		go s.prepareStop(pid, func(threads []thread) string { return atAccess(p, access.ThreadPointer, threads) })
+		go s.prepareStop(pid, func(threads []thread) string { return atAccess(p, inside, access.ThreadPointer, threads) })
 	}
 	return s, err
 }
 
 // ShowDeadlock attaches gdb to a process whose threads all wait, and selects one.
-func (d Debugger) ShowDeadlock(pid, tid int) (*Session, error) {
-	s, err := d.start(pid, "")
+func (d Debugger) ShowDeadlock(ctx context.Context, pid, tid int) (*Session, error) {
+	s, err := d.start(ctx, pid, "")
 	if err == nil {
 		go s.prepareStop(pid, func(threads []thread) string { return atDeadlock(tid, threads) })
 	}

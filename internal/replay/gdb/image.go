@@ -122,7 +122,7 @@ func (im *image) threads() (threads []thread, err error) {
 			}
 		}
 	}
-	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", im.pid))
+	memory, err := im.open()
 	if err != nil {
 		return nil, err
 	}
@@ -162,3 +162,32 @@ func (im *image) stackSize(pointer uint64) uint64 {
 	}
 	return 0
 }
+
+// door is a jump from the original to the copy, and the code that it has replaced.
+type door struct {
+	addr uint64
+	code []byte
+}
+
+// doorOver returns the one that a place is inside of, if any. Nothing can go on from there until that is undone.
+func (im *image) doorOver(p place) door {
+	const jumpSize, jumpOpcode = 5, 0xe9
+	memory, err := im.open()
+	if err != nil {
+		return door{}
+	}
+	defer func() { _ = memory.Close() }()
+	for addr := p.original - 2*(jumpSize-1); addr < p.original; addr++ {
+		code, now := p.module.file.Bytes(addr-p.module.base), make([]byte, jumpSize)
+		if _, err := memory.ReadAt(now, int64(addr)); err != nil || len(code) < jumpSize || now[0] != jumpOpcode || code[0] == jumpOpcode {
+			continue
+		}
+		if addr+jumpSize > p.original {
+			return door{addr, code[:jumpSize]}
+		}
+		addr += jumpSize - 1
+	}
+	return door{}
+}
+
+func (im *image) open() (*os.File, error) { return os.Open(fmt.Sprintf("/proc/%d/mem", im.pid)) }

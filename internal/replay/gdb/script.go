@@ -67,21 +67,7 @@ func (s *script) showOriginals(threads []thread, first string) {
 	s.line("end\nset language auto\nend")
 }
 
-// mend puts back the start of a function if a place is inside the jump that leads from there to the copy.
-func (s *script) mend(p place) {
-	const jumpSize, jumpOpcode = 5, 0xe9
-	for start := p.original - jumpSize + 1; start < p.original; start++ {
-		if code := p.module.file.Bytes(start - p.module.base); len(code) >= jumpSize && code[0] != jumpOpcode {
-			s.line("if *(unsigned char *)%#x == %#x", start, jumpOpcode)
-			for i, b := range code[:jumpSize] {
-				s.line("set var *(unsigned char *)%#x = %#x", start+uint64(i), b)
-			}
-			s.line("end")
-		}
-	}
-}
-
-func atAccess(p place, threadPointer uint64, threads []thread) string {
+func atAccess(p place, d door, threadPointer uint64, threads []thread) string {
 	var s, back script
 	s.line("if $_thread == 0 || (long)$pc != %#x", p.copy)
 	s.line(`echo hardrace: this run did not come to the racing access.\n` + "\nset language auto\nelse")
@@ -89,11 +75,8 @@ func atAccess(p place, threadPointer uint64, threads []thread) string {
 	back.line("set $pc = %#x\nend\nend", p.copy)
 	s.line("set $hardrace_thread = $_thread\nset $hardrace_sp = (long)$sp")
 	s.showOriginals(threads, back.String())
-	s.line("define hardrace-mend\nset language c")
-	s.mend(p)
-	s.line("set language auto\nend")
-	for _, command := range []string{"next", "step", "nexti", "stepi", "finish", "until", "advance"} {
-		s.line("define hook-%s\nhardrace-mend\nend", command)
+	for i, b := range d.code {
+		s.line("set var *(unsigned char *)%#x = %#x", d.addr+uint64(i), b)
 	}
 	s.line("set $pc = %#x\nset language auto", p.original)
 	s.line(`echo hardrace: stopped before the racing access.\n` + "\nframe\nend")
