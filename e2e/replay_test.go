@@ -76,13 +76,9 @@ func TestReplayInGDB(t *testing.T) {
 	for _, level := range []string{"-O0", "-O2"} {
 		app, sh := compileProgram(t, "programs/missed.c", level).app, newShell(t)
 		race, deadlock := sh.onlyWitness(app, "race"), sh.onlyWitness(app, "deadlock")
-		sh.stdin = "backtrace\nprint cells[4]\nprint cells[6]\ncontinue\n"
+		sh.stdin = "backtrace\nprint index\nprint table[index] == value\ncontinue\n"
 		result := sh.hardrace("replay", "--gdb", "--gdb-arg=-nx", "-o", os.DevNull, race)
-		wantEnding(t, result, report.StatusFound, "stopped before the racing access", " in race (", "exited with code 05")
-		// Either access may be the second.
-		if !strings.Contains(result.stdout, "\t\tcells[5] = -1;") {
-			wantEnding(t, result, report.StatusFound, "value=105", "\ttable[index] = value;", "$1 = 104", "$2 = 6")
-		}
+		wantEnding(t, result, report.StatusFound, "stopped before the racing access", "\ttable[index] = value;", " in race (", "$1 = 5", "$2 = 0", "exited with code 05")
 		result = sh.hardrace("replay", "-o", os.DevNull, "--gdb-arg=-nx", "--gdb-arg=-batch", "--gdb-arg=-ex", "--gdb-arg=thread apply all backtrace", deadlock)
 		wantEnding(t, result, report.StatusFound, "stopped at the deadlock", "\tpthread_mutex_lock(&locks[is_late == NULL]);", " in main (")
 	}

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 static pthread_mutex_t locks[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
-int *cells;
+int *cells, spare[8];
 
 __attribute__((noipa)) void put(int *table, int index, int value)
 {
@@ -19,18 +19,19 @@ static void pass(void)
 	pthread_mutex_unlock(locks);
 }
 
-/* Of the late writes, only that to cell 5 can race. */
+/* Of all the writes, only those to cell 5 can race. */
 static void *race(void *is_late)
 {
 	if (!is_late) {
 		pass();
-		cells[5] = -1;
+		for (int i = 0; i < 8; i++)
+			put(i == 5 ? cells : spare, i, 100 + i);
 		pass();
 		return NULL;
 	}
 	pass();
 	for (int i = 0; i < 8; i++)
-		put(cells, i, 100 + i);
+		put(cells, i, 200 + i);
 	return NULL;
 }
 
