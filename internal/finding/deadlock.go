@@ -57,9 +57,10 @@ func Cycles(waits []Wait) (cycles []Deadlock, others []Wait) {
 	visit = func(i int) {
 		states[i], path = onPath, append(path, i)
 		for _, next := range awaited[i] {
-			if states[next] == unseen {
+			switch states[next] {
+			case unseen:
 				visit(next)
-			} else if states[next] == onPath {
+			case onPath:
 				start := slices.Index(path, next)
 				cycle := Deadlock{Cycle: len(path) - start}
 				for _, member := range path[start:] {

@@ -40,7 +40,8 @@ __attribute__((noinline)) static int acquired(const struct hr_via *via, void *ob
 /* Only a thread that finds a lock taken records that it waits. A static program may lack
  * the function that tries, and then glibc's first `word` of the lock has to tell. */
 #define LOCKS(kind, name, try, busy, looks_taken) \
-	WRAP(int, name, void *lock, long a, long b) \
+	USES(int, name, void *, long, long); \
+	__attribute__((noinline)) static int telling_##name(void *lock, long a, long b) \
 	{ \
 		struct hr_context *cx = hr_telling_waits(); \
 		int result = cx && REAL(try) ? REAL(try)(lock, 0, 0) : busy; \
@@ -52,6 +53,11 @@ __attribute__((noinline)) static int acquired(const struct hr_via *via, void *ob
 			if ((result = REAL(name)(lock, a, b)) != 0 && waits) \
 				hr_sync(cx, VIA(BLOCKS, #name), lock, 0); \
 		} \
+		return result; \
+	} \
+	__attribute__((used)) int hr_wrap_##name(void *lock, long a, long b) \
+	{ \
+		int result = hr_has_budget() ? REAL(name)(lock, a, b) : telling_##name(lock, a, b); \
 		return hr_is_idle() ? result : acquired(VIA(kind, #name), lock, result); \
 	}
 
