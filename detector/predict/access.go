@@ -31,12 +31,16 @@ const (
 	maxNoted = 64
 	// maxCountingCode is the length in bytes of a load of a global and a small addition.
 	maxCountingCode = 11
+	lookahead       = 16
 )
 
 // Accesses implements trace.Sink.
 func (p *Predictor) Accesses(id trace.ThreadID, batch []trace.Access) {
 	t := p.threadOf(id)
 	for i := 0; i < len(batch) && !p.hasStopped; i++ {
+		if i%lookahead == 0 {
+			p.memory.preload(batch[i:min(i+lookahead, len(batch))])
+		}
 		a := &batch[i]
 		c := classOf(a.Site)
 		if t.held != nil && p.isCounting(batch, i) {
@@ -90,7 +94,11 @@ func (t *thread) visit(site *trace.Site, size uint64, c class) visit {
 	if site.Size != 0 {
 		size = uint64(site.Size)
 	}
-	return visit{segment: t.currentSegment(), site: site, at: t.last, size: uint32(min(size, math.MaxUint32)), class: c}
+	v := visit{segment: t.currentSegment(), site: site, at: t.last, slot: uint16(t.slot), size: uint32(min(size, math.MaxUint32)), class: c}
+	if t.held != nil && !t.held.isShared() {
+		v.lock = t.held.lock
+	}
+	return v
 }
 
 func (p *Predictor) access(t *thread, site *trace.Site, c class, from, to uint64) {
@@ -136,6 +144,9 @@ func (p *Predictor) touchAtomic(t *thread, addr uint64, site *trace.Site) {
 
 // accessPlainly also tells the search of accesses under a lock, so that it can keep what each read saw.
 func (p *Predictor) accessPlainly(t *thread, site *trace.Site, c class, from, to uint64) {
+	if t.segment != nil && p.memory.isRepeat(t.segment, c, from, to) {
+		return
+	}
 	v := t.visit(site, to-from, c)
 	p.touch(t, v, from, to)
 	if t.held == nil || site.Via != "" || v.segment.noted == maxNoted {
@@ -149,6 +160,7 @@ func (p *Predictor) accessPlainly(t *thread, site *trace.Site, c class, from, to
 	if c&writing != 0 {
 		p.journal.add(t, record{arg: from, action: writes})
 	}
+
 }
 
 func (p *Predictor) touch(t *thread, v visit, from, to uint64) {
@@ -181,6 +193,43 @@ func (p *Predictor) touchWords(t *thread, words *[pageWords]*past, v *visit, fro
 		for from += size; size == wordSize && to-from >= wordSize && words[wordIndex(from)] == before; from += wordSize {
 			words[wordIndex(from)] = after
 			after.share()
+		}
+	}
+}
+
+// isRepeat reports whether a long segment has already made a small access, or a write in its place.
+func (m *memory) isRepeat(s *segment, c class, from, to uint64) bool {
+	const long = 1 << 12
+	if s.accesses++; s.accesses < long || to-from > wordSize-from%wordSize {
+		return false
+	}
+	pg := m.page(from)
+	if pg.visitor != s {
+		if pg.visitor = s; pg.done == nil {
+			pg.done = new([pageWords][2]uint8)
+		}
+		clear(pg.done[:])
+	}
+	done, bytes := &pg.done[wordIndex(from)], uint8((1<<(to-from)-1)<<(from%wordSize))
+	missing := bytes &^ done[0]
+	if done[0] |= bytes; c&writing != 0 {
+		missing = bytes &^ done[1]
+		done[1] |= bytes
+	}
+	return missing == 0
+}
+
+// preload lets the misses of the cache overlap that these accesses are about to have.
+func (m *memory) preload(batch []trace.Access) {
+	var pasts [lookahead]*past
+	for i := range batch {
+		if pg := m.page(batch[i].Addr); pg.words != nil {
+			pasts[i] = pg.words[wordIndex(batch[i].Addr)]
+		}
+	}
+	for _, h := range pasts[:len(batch)] {
+		if visits := h.all(); len(visits) > 0 {
+			m.preloaded += visits[0].bytes + visits[len(visits)-1].bytes
 		}
 	}
 }

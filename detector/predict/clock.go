@@ -97,7 +97,7 @@ func (t *thread) clock(s strength) clock {
 	return t.knows[s]
 }
 
-// follows reports whether a segment is over before t's present.
-func (t *thread) follows(earlier *segment, s strength) bool {
-	return earlier.thread == t || t.clock(s).at(earlier.thread.slot) > earlier.start
+// follows reports whether a visit comes before t's present.
+func (t *thread) follows(earlier *visit, s strength) bool {
+	return int(earlier.slot) == t.slot || t.clock(s).at(int(earlier.slot)) > earlier.at
 }

@@ -35,7 +35,8 @@ type memory struct {
 	large         []block // by address
 	changes       [4096]change
 	// room is how many more bytes the pages may take.
-	room int64
+	room      int64
+	preloaded uint8 // only keeps the loads from being optimised away
 }
 
 type page struct {
@@ -46,6 +47,9 @@ type page struct {
 	// marked has a bit for each word in which an atomic or an offer's place may start.
 	marked   [pageWords / 64]uint64
 	hasMarks bool
+	// done has the bytes of each word that visitor has read, and written.
+	visitor *segment
+	done    *[pageWords][2]uint8
 }
 
 type block struct {
@@ -189,6 +193,7 @@ func (m *memory) eachPage(from, to uint64, visit func(pg *page, from, to uint64)
 func (m *memory) reset(from, to uint64) {
 	m.eachPage(from, to, func(pg *page, from, to uint64) {
 		m.dropObjects(pg, from, to)
+		pg.visitor = nil
 		switch {
 		case to-from == pageSize:
 			if pg.words != nil {

@@ -10,6 +10,8 @@ import (
 const (
 	// maxCopies is how often a past is copied for one word alone, before it is changed in place.
 	maxCopies = 8
+	// shortSegment is how many accesses a segment makes before its words are likely to have pasts in common.
+	shortSegment = 32
 	// maxLocksets bounds the visits under locks that one thread leaves in a word, for each class.
 	maxLocksets = 4
 )
@@ -18,17 +20,35 @@ const (
 type visit struct {
 	segment *segment
 	site    *trace.Site
-	at      position // its thread's latest event
-	size    uint32
-	bytes   uint8
-	class   class
+	// lock and slot repeat what segment leads to, to save misses of the cache.
+	lock  *object  // the latest that is held, if exclusively
+	at    position // its thread's latest event
+	size  uint32
+	slot  uint16
+	bytes uint8
+	class class
 }
+
+func (v *visit) sharesLock(other *visit) bool { return v.lock != nil && v.lock == other.lock }
 
 // past has the visits that a later one may yet race with, oldest first. A word with none has nil.
 // It is immutable, and any number of words may have it, while copies is below maxCopies.
 type past struct {
 	visits []visit
 	copies int
+}
+
+// copyOf leaves room for one more visit. A short past lies next to its visits.
+func copyOf(visits []visit) *past {
+	if len(visits) >= 2 {
+		return &past{visits: append(make([]visit, 0, len(visits)+1), visits...)}
+	}
+	short := new(struct {
+		past
+		room [2]visit
+	})
+	short.visits = append(short.room[:0], visits...)
+	return &short.past
 }
 
 func (h *past) all() []visit {
@@ -51,8 +71,8 @@ type change struct {
 // changed returns the past of a word with a visit added.
 func (p *Predictor) changed(t *thread, before *past, v *visit, word uint64) *past {
 	visits := before.all()
-	for _, old := range visits[max(len(visits)-2, 0):] {
-		if old.segment == v.segment && old.class == v.class && v.bytes&^old.bytes == 0 {
+	for i := max(len(visits)-2, 0); i < len(visits); i++ {
+		if old := &visits[i]; old.segment == v.segment && old.class == v.class && v.bytes&^old.bytes == 0 {
 			return before
 		}
 	}
@@ -67,8 +87,11 @@ func (p *Predictor) changed(t *thread, before *past, v *visit, word uint64) *pas
 		return memo.after
 	}
 	p.meet(t, visits, v, word)
-	after := &past{visits: t.supersede(append(make([]visit, 0, len(visits)+1), visits...), v)}
-	if before != nil {
+	after := copyOf(visits)
+	after.visits = t.supersede(after.visits, v)
+	if v.segment.accesses < shortSegment {
+		after.copies = maxCopies
+	} else if before != nil {
 		after.copies = before.copies + 1
 	}
 	if after.copies < maxCopies {
@@ -93,14 +116,14 @@ func (p *Predictor) meet(t *thread, visits []visit, v *visit, word uint64) {
 		if old.class&(writing|counting) == writing {
 			unexplained &^= common
 		}
-		if t.follows(old.segment, firm) {
+		if t.follows(old, firm) {
 			continue
 		}
-		isExcluded := old.segment.held.excludes(t.held)
-		if !isExcluded && t.follows(old.segment, lucky) {
+		isExcluded := old.sharesLock(v) || old.segment.held.excludes(t.held)
+		if !isExcluded && t.follows(old, lucky) {
 			p.suspectRace(old, v, word+uint64(bits.TrailingZeros8(common)))
 		}
-		if isRead && (isExcluded || v.class&offered != 0) && !t.follows(old.segment, handed) {
+		if isRead && (isExcluded || v.class&offered != 0) && !t.follows(old, handed) {
 			p.takeOver(t, old)
 		}
 	}
@@ -115,10 +138,10 @@ func (t *thread) supersede(visits []visit, v *visit) []visit {
 		case old.segment == v.segment && old.site == v.site && old.class == v.class:
 			added.bytes |= old.bytes
 			added.at, old.bytes = old.at, 0
-		case old.bytes&v.bytes == 0 || !v.class.covers(old.class) || !t.follows(old.segment, handed):
-		case t.held.isWithin(old.segment.held):
+		case old.bytes&v.bytes == 0 || !v.class.covers(old.class) || !t.follows(old, handed):
+		case old.sharesLock(v) && t.held.earlier == nil || t.held.isWithin(old.segment.held):
 			old.bytes &^= v.bytes
-		case old.segment.thread == t && old.segment.held != nil && old.class == v.class:
+		case old.slot == v.slot && old.class == v.class && old.segment.held != nil:
 			if own++; own >= maxLocksets {
 				old.bytes &^= v.bytes
 			}

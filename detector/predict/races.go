@@ -25,7 +25,7 @@ func (p *Predictor) suspectRace(first, second *visit, addr uint64) {
 		return
 	}
 	s.latest = segments
-	in := instance{isHandedOver: t.follows(first.segment, handed), isBold: second.class&offered != 0}
+	in := instance{isHandedOver: t.follows(first, handed), isBold: second.class&offered != 0}
 	if !s.wants(&in) || p.isOpenMP(first.site) && p.isOpenMP(second.site) {
 		return
 	}

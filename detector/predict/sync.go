@@ -89,7 +89,7 @@ func (p *Predictor) moveAtomic(t *thread, o *object, site *trace.Site) {
 
 // followLateStore orders t after a store that was made before its flag was known.
 func (p *Predictor) followLateStore(t *thread, addr uint64) {
-	if store := p.memory.lastWrite(addr); store != nil && !t.follows(store.segment, firm) {
+	if store := p.memory.lastWrite(addr); store != nil && !t.follows(store, firm) {
 		p.follow(t, *store, firm)
 	}
 }
@@ -98,7 +98,7 @@ func (p *Predictor) followLateStore(t *thread, addr uint64) {
 func (p *Predictor) follow(t *thread, write visit, s strength) {
 	var known clock
 	known.join(write.segment.knows[handed])
-	known.raise(write.segment.thread.slot, write.segment.start+1)
+	known.raise(int(write.slot), write.segment.last+1)
 	t.learn(&news{known, known, known}, s)
 	p.journal.add(t, record{})
 	p.journal.edge(afterWrite, write.at)

@@ -37,18 +37,20 @@ type thread struct {
 // segment is what a thread does between two synchronisations.
 type segment struct {
 	thread   *thread
-	start    position
+	last     position // its thread's latest event by its latest access
 	held     *hold
 	step     step
 	knows    *knowledge
 	releases uint64
 	noted    int // accesses in the journal
+	accesses int
 }
 
 func (t *thread) currentSegment() *segment {
 	if t.segment == nil {
-		t.segment = &segment{thread: t, start: t.last, held: t.held, step: t.step, knows: t.knows, releases: t.releases}
+		t.segment = &segment{thread: t, held: t.held, step: t.step, knows: t.knows, releases: t.releases}
 	}
+	t.segment.last = t.last
 	return t.segment
 }
 

@@ -89,7 +89,7 @@ func (p *Predictor) suspectOfWaits(wait, taker *request) *suspect {
 
 // takeOver orders t after a write that it reads. If the writer has signalled, t may be in a wait loop that did not block.
 func (p *Predictor) takeOver(t *thread, write *visit) {
-	if t.held == nil || t.held.earlier == nil || write.segment.thread.signalled < write.segment.start {
+	if t.held == nil || t.held.earlier == nil || write.segment.thread.signalled < write.at {
 		p.follow(t, *write, handed)
 		return
 	}
