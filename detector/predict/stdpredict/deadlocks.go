@@ -1,7 +1,6 @@
 package stdpredict
 
 import (
-	"fmt"
 	"slices"
 	"sort"
 	"strings"
@@ -13,8 +12,8 @@ import (
 const (
 	maxCycle     = 16      // threads
 	maxInstances = 1 << 12 // combinations tried of one cycle
-	// maxCycleWork leaves most of the budget to races.
-	maxCycleWork = baseWork / 4
+	// These leave most of the budget to races. A step along a chain costs as much as visiting so many events.
+	cycleShare, stepWork = 4, 8
 )
 
 // resource is a lock, or the end of a thread, which that thread holds until then.
@@ -35,14 +34,23 @@ func (d *demand) first() int32 { return d.times[0].time }
 // deadlockFinder looks for cycles of demands, and then for times at which all can be made at once.
 type deadlockFinder struct {
 	*predictor
-	demands []*demand
-	byKey   map[demandKey]*demand
-	holders map[resource][]*demand
-	last    []int32 // each thread's last event
-	joined  []bool
-	found   map[string]bool
-	tries   int // of this cycle
-	floor   int // of workLeft
+	demands  []*demand
+	byKey    map[demandKey]*demand
+	holders  map[resource][]*holding
+	holdings map[holdingKey]*holding
+	last     []int32 // each thread's last event
+	joined   []bool
+	found    map[[maxCycle]int32]bool
+	tries    int // of this cycle
+	floor    int // of workLeft
+}
+
+// holding is the demands of those who hold a resource with one lockset.
+type holding struct{ demands []*demand }
+
+type holdingKey struct {
+	resource
+	lockset int32
 }
 
 type demandKey struct {
@@ -52,8 +60,9 @@ type demandKey struct {
 
 func newDeadlockFinder(p *predictor) *deadlockFinder {
 	f := &deadlockFinder{
-		predictor: p, byKey: map[demandKey]*demand{}, holders: map[resource][]*demand{}, found: map[string]bool{},
-		last: make([]int32, len(p.Names.Threads)), joined: make([]bool, len(p.Names.Threads)), floor: p.workLeft - maxCycleWork,
+		predictor: p, byKey: map[demandKey]*demand{}, holders: map[resource][]*holding{}, holdings: map[holdingKey]*holding{},
+		found: map[[maxCycle]int32]bool{},
+		last:  make([]int32, len(p.Names.Threads)), joined: make([]bool, len(p.Names.Threads)), floor: p.workLeft - p.workLeft/cycleShare,
 	}
 	for i, e := range p.Events {
 		if f.last[e.Thread] = int32(i); e.Op == std.Join {
@@ -74,14 +83,21 @@ func (f *deadlockFinder) visit(index int32, before moment) {
 	if d == nil {
 		d = &demand{number: len(f.demands), wants: key.wants}
 		f.byKey[key], f.demands = d, append(f.demands, d)
-		own := resource{true, e.Thread}
-		f.holders[own] = append(f.holders[own], d)
+		f.hold(resource{true, e.Thread}, held, d)
 		for _, acquire := range held.acquires {
-			lock := resource{false, f.Events[acquire].Operand}
-			f.holders[lock] = append(f.holders[lock], d)
+			f.hold(resource{false, f.Events[acquire].Operand}, held, d)
 		}
 	}
 	d.times = append(d.times, before)
+}
+
+func (f *deadlockFinder) hold(r resource, held *lockset, d *demand) {
+	key := holdingKey{r, held.key}
+	if f.holdings[key] == nil {
+		f.holdings[key] = new(holding)
+		f.holders[r] = append(f.holders[r], f.holdings[key])
+	}
+	f.holdings[key].demands = append(f.holdings[key].demands, d)
 }
 
 // search tries short cycles first, so that a limit costs only the longer ones.
@@ -107,7 +123,10 @@ func (f *deadlockFinder) dropAcyclic() {
 	visit = func(r resource) bool {
 		if _, isSeen := isCyclic[r]; !isSeen {
 			isCyclic[r] = true
-			f.holders[r] = slices.DeleteFunc(f.holders[r], func(d *demand) bool { return !visit(d.wants) })
+			f.holders[r] = slices.DeleteFunc(f.holders[r], func(h *holding) bool {
+				h.demands = slices.DeleteFunc(h.demands, func(d *demand) bool { return !visit(d.wants) })
+				return len(h.demands) == 0
+			})
 			isCyclic[r] = len(f.holders[r]) > 0
 		}
 		return isCyclic[r]
@@ -118,42 +137,68 @@ func (f *deadlockFinder) dropAcyclic() {
 // extend follows a chain to cycles of a length, each from its first demand, and
 // reports whether some chain grew that long.
 func (f *deadlockFinder) extend(chain []*demand, length int) (isLong bool) {
-	for _, next := range f.holders[chain[len(chain)-1].wants] {
-		if f.workLeft -= len(chain); f.workLeft < f.floor {
-			f.limits[reasonCycles] = true
+	wanted := chain[len(chain)-1].wants
+	if len(chain) == length {
+		if f.holds(chain[0], wanted) {
+			f.tryCycle(chain)
+		}
+		return true
+	}
+	for _, h := range f.holders[wanted] {
+		if !f.step(len(chain)) {
 			return false
 		}
-		switch {
-		case len(chain) == length:
-			if isLong = true; next == chain[0] {
-				f.tryCycle(chain)
+		if slices.ContainsFunc(chain, func(d *demand) bool { return f.shareLock(d.first(), h.demands[0].first()) }) {
+			continue
+		}
+		for _, next := range h.demands {
+			if f.step(len(chain)) && next.number > chain[0].number && !slices.ContainsFunc(chain, next.isOrderedWith) {
+				isLong = f.extend(append(chain, next), length) || isLong
 			}
-		case next.number > chain[0].number && !slices.ContainsFunc(chain, func(d *demand) bool { return f.excludes(d, next) }):
-			isLong = f.extend(append(chain, next), length) || isLong
 		}
 	}
 	return isLong
 }
 
-// excludes reports whether two demands can never be made at once.
-func (f *deadlockFinder) excludes(a, b *demand) bool {
+// step reports whether the share of the budget allows so many.
+func (f *deadlockFinder) step(count int) bool {
+	if f.workLeft < f.floor {
+		f.limits[reasonCycles] = true
+		return false
+	}
+	f.workLeft -= count * stepWork
+	return true
+}
+
+func (f *deadlockFinder) holds(d *demand, r resource) bool {
+	if r.isThread {
+		return d.times[0].thread == r.number
+	}
+	return slices.ContainsFunc(f.locksets[d.first()].acquires, func(acquire int32) bool { return f.Events[acquire].Operand == r.number })
+}
+
+// isOrderedWith reports whether two demands can never be made at once.
+func (d *demand) isOrderedWith(other *demand) bool {
 	precedes := func(a, b *demand) bool {
 		last := a.times[len(a.times)-1]
 		return b.times[0].follows(last.thread, last.time)
 	}
-	return a.times[0].thread == b.times[0].thread || precedes(a, b) || precedes(b, a) || f.shareLock(a.first(), b.first())
+	return d.times[0].thread == other.times[0].thread || precedes(d, other) || precedes(other, d)
 }
 
-// tryCycle passes over other threads that do what has been reported.
+// tryCycle passes over the sets of locations that have been found, as a report would merge them.
 func (f *deadlockFinder) tryCycle(cycle []*demand) {
-	var places []string
-	for _, d := range cycle {
-		places = append(places, fmt.Sprint(d.wants, f.Events[d.first()].Location))
+	var locations [maxCycle]int32 // each 1 more, and padded with zeros
+	for i, d := range cycle {
+		locations[i] = f.Events[d.first()].Location + 1
 	}
-	slices.Sort(places)
-	if key := strings.Join(places, ";"); !f.found[key] {
+	slices.Sort(locations[:len(cycle)])
+	_ = slices.Compact(locations[:len(cycle)])
+	if !f.found[locations] {
 		f.tries = 0
-		f.found[key] = f.tryTimes(cycle, nil)
+		if f.tryTimes(cycle, nil) {
+			f.found[locations] = true
+		}
 	}
 }
 
@@ -169,8 +214,11 @@ func (f *deadlockFinder) tryTimes(remaining []*demand, chosen []moment) bool {
 		times = times[:sort.Search(len(times), func(i int) bool { return times[i].follows(other.thread, other.time) })]
 	}
 	for _, time := range times {
-		if f.workLeft -= len(chosen) + 1; f.tries >= maxInstances || f.workLeft < f.floor {
+		if f.tries >= maxInstances {
 			f.limits[reasonRepeats] = true
+			return false
+		}
+		if !f.step(len(chosen) + 1) {
 			return false
 		}
 		if f.tryTimes(remaining[1:], append(chosen, time)) {

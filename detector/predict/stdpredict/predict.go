@@ -16,6 +16,9 @@ import (
 // The work of all searches together is bounded, in events visited.
 const baseWork, workPerEvent = 1 << 29, 64
 
+// witnessWork is what writing one costs, apart from its length. It bounds their number.
+const witnessWork = 1 << 15
+
 // Reasons for which findings may be missing.
 const (
 	reasonHard    = "the search for some orders reached its limit"
@@ -150,6 +153,7 @@ func (p *predictor) reach(events ...int32) (w Witness, isFound bool) {
 		return w, false
 	}
 	unchanged, _ := slices.BinarySearch(p.ids, found.Start)
+	p.workLeft -= witnessWork + unchanged/8
 	w = Witness{trace: p.Trace, runs: []run{{0, int32(unchanged)}}}
 	for _, id := range found.Order {
 		if index := p.indexes[id]; index >= 0 {

@@ -8,46 +8,89 @@ import (
 	"hardrace/decoder/std"
 )
 
-// maxRivals bounds the accesses of one group that are paired with one later access.
+// maxRivals bounds the accesses of one list that are paired with one later access.
 const maxRivals = 256
 
 // raceFinder pairs each access with the latest one that it can race with, of those
 // whose locations have not been paired yet.
 type raceFinder struct {
 	*predictor
-	// groups has the accesses to each variable, by thread, op and lockset.
-	groups [][][]int32
-	paired map[places]bool
-	rivals []int32
+	latest frontier
+	// reads and writes have the groups of each variable.
+	reads, writes [][]*group
+	groups        map[groupKey]*group
+	paired        map[places]bool
+	rivals        []int32
+}
+
+// group is the reads or the writes of one variable under one lockset, in a list for each thread.
+type group struct{ lists [][]int32 }
+
+type groupKey struct {
+	variable, lockset int32
+	op                std.Op
 }
 
 func newRaceFinder(p *predictor) *raceFinder {
-	return &raceFinder{predictor: p, groups: make([][][]int32, len(p.Names.Variables)), paired: map[places]bool{}}
+	count := len(p.Names.Variables)
+	return &raceFinder{
+		predictor: p, latest: make(frontier, count), reads: make([][]*group, count), writes: make([][]*group, count),
+		groups: map[groupKey]*group{}, paired: map[places]bool{},
+	}
 }
 
 func (f *raceFinder) visit(index int32, before moment) {
 	e := f.Events[index]
-	if e.Op != std.Read && e.Op != std.Write || !f.spend(len(f.groups[e.Operand])) {
+	if e.Op != std.Read && e.Op != std.Write || !f.spend(1) {
 		return
 	}
-	f.rivals = f.rivals[:0]
-	isGrouped, isCut := false, false
-	for i, group := range f.groups[e.Operand] {
-		other := f.Events[group[0]]
-		if other.Thread == e.Thread && other.Op == e.Op && f.locksets[group[0]].key == f.locksets[index].key {
-			f.groups[e.Operand][i], isGrouped = append(group, index), true
-		} else if conflict(other, e) && !before.follows(other.Thread, group[len(group)-1]) && !f.shareLock(group[0], index) {
-			ordered, _ := slices.BinarySearch(group, before.timeOf(other.Thread))
-			isCut = !f.addRivals(group[ordered:], index) || isCut
+	if f.latest.add(f.Trace, index, before) >= 0 {
+		f.rivals = f.rivals[:0]
+		isCut := f.gather(f.writes[e.Operand], index, before)
+		if e.Op == std.Write {
+			isCut = f.gather(f.reads[e.Operand], index, before) || isCut
+		}
+		slices.SortFunc(f.rivals, func(a, b int32) int { return cmp.Compare(b, a) })
+		if !slices.ContainsFunc(f.rivals, func(rival int32) bool { return f.try(rival, index) }) && isCut {
+			f.limits[reasonRepeats] = true
 		}
 	}
-	if !isGrouped {
-		f.groups[e.Operand] = append(f.groups[e.Operand], []int32{index})
+	f.remember(index)
+}
+
+func (f *raceFinder) remember(index int32) {
+	e := f.Events[index]
+	key, all := groupKey{e.Operand, f.locksets[index].key, e.Op}, f.reads
+	if e.Op == std.Write {
+		all = f.writes
 	}
-	slices.SortFunc(f.rivals, func(a, b int32) int { return cmp.Compare(b, a) })
-	if !slices.ContainsFunc(f.rivals, func(rival int32) bool { return f.try(rival, index) }) && isCut {
-		f.limits[reasonRepeats] = true
+	g := f.groups[key]
+	if g == nil {
+		g = new(group)
+		f.groups[key], all[e.Operand] = g, append(all[e.Operand], g)
 	}
+	i, isKnown := slices.BinarySearchFunc(g.lists, e.Thread, func(list []int32, thread int32) int { return int(f.Events[list[0]].Thread - thread) })
+	if !isKnown {
+		g.lists = slices.Insert(g.lists, i, nil)
+	}
+	g.lists[i] = append(g.lists[i], index)
+}
+
+// gather adds the rivals of an access, and reports whether a limit left some out.
+func (f *raceFinder) gather(groups []*group, index int32, before moment) (isCut bool) {
+	for _, g := range groups {
+		if f.workLeft--; f.shareLock(g.lists[0][0], index) {
+			continue
+		}
+		f.workLeft -= len(g.lists)
+		for _, list := range g.lists {
+			if thread := f.Events[list[0]].Thread; !before.follows(thread, list[len(list)-1]) {
+				ordered, _ := slices.BinarySearch(list, before.timeOf(thread))
+				isCut = !f.addRivals(list[ordered:], index) || isCut
+			}
+		}
+	}
+	return isCut
 }
 
 // addRivals reports whether it took them all, or met a pair that is reported already.

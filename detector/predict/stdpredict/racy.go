@@ -17,20 +17,13 @@ func RacyEvents(t *std.Trace) (count int, races []finding.Race) {
 		variable int32
 	}
 	h, seen := newHistory(t), map[key]bool{}
-	latest := make([][]int32, len(t.Names.Variables)) // each thread's last read and write
+	latest := make(frontier, len(t.Names.Variables))
 	sweep(t, std.Release, std.Acquire, func(index int32, before moment) {
 		e := t.Events[index]
 		if e.Op != std.Read && e.Op != std.Write {
 			return
 		}
-		rival := int32(-1)
-		latest[e.Operand] = append(slices.DeleteFunc(latest[e.Operand], func(earlier int32) bool {
-			other := t.Events[earlier]
-			if conflict(other, e) && !before.follows(other.Thread, earlier) {
-				rival = earlier
-			}
-			return other.Thread == e.Thread && other.Op == e.Op
-		}), index)
+		rival := latest.add(t, index, before)
 		if rival < 0 {
 			return
 		}
@@ -42,7 +35,22 @@ func RacyEvents(t *std.Trace) (count int, races []finding.Race) {
 	return count, races
 }
 
-// conflict takes accesses to one variable.
-func conflict(a, b std.Event) bool {
-	return a.Thread != b.Thread && (a.Op == std.Write || b.Op == std.Write)
+// frontier has the accesses to each variable that no later one stands for. One does if it
+// follows the earlier, and conflicts with all that the earlier does.
+type frontier [][]int32
+
+// add returns the latest access that conflicts with a new one and does not precede it, or -1.
+func (f frontier) add(t *std.Trace, index int32, before moment) (rival int32) {
+	e, rival := t.Events[index], int32(-1)
+	f[e.Operand] = append(slices.DeleteFunc(f[e.Operand], func(earlier int32) bool {
+		other := t.Events[earlier]
+		if before.follows(other.Thread, earlier) {
+			return e.Op == std.Write || other.Op == std.Read
+		}
+		if e.Op == std.Write || other.Op == std.Write {
+			rival = earlier
+		}
+		return false
+	}), index)
+	return rival
 }
