@@ -15,7 +15,7 @@ import (
 
 // Limits of a trace.
 const (
-	MaxLines     = 100_000_000
+	MaxLines     = 50_000_000
 	MaxLineBytes = 64 << 10
 	MaxThreads   = 10_000
 )
@@ -88,7 +88,7 @@ func Parse(r io.Reader) (*Trace, error) {
 	lines.Split(scanLines)
 	for ; lines.Scan(); number++ {
 		if number > MaxLines {
-			return nil, &LineError{number, errors.New("past the limit on lines; analyse the start of the trace")}
+			return nil, &LineError{number, fmt.Errorf("more lines than the limit of %d; analyse the start of the trace", MaxLines)}
 		}
 		// After a failed read, the last line is only the part that arrived.
 		if err := p.add(lines.Bytes(), number); err != nil && lines.Err() == nil {

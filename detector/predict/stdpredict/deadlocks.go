@@ -24,12 +24,11 @@ type resource struct {
 
 // demand is every time that one thread asked for one resource with one lockset.
 type demand struct {
+	*lockset
 	number int
 	wants  resource
 	times  []moment // each just before the event that asks
 }
-
-func (d *demand) first() int32 { return d.times[0].time }
 
 // deadlockFinder looks for cycles of demands, and then for times at which all can be made at once.
 type deadlockFinder struct {
@@ -50,12 +49,13 @@ type holding struct{ demands []*demand }
 
 type holdingKey struct {
 	resource
-	lockset int32
+	lockset *lockset
 }
 
 type demandKey struct {
-	thread, lockset int32
-	wants           resource
+	thread  int32
+	lockset *lockset
+	wants   resource
 }
 
 func newDeadlockFinder(p *predictor) *deadlockFinder {
@@ -73,26 +73,26 @@ func newDeadlockFinder(p *predictor) *deadlockFinder {
 }
 
 func (f *deadlockFinder) visit(index int32, before moment) {
-	e, held := f.Events[index], f.locksets[index]
+	e, held := f.Events[index], f.held[index]
 	asks := e.Op == std.Acquire || e.Op == std.Request && index == f.last[e.Thread] || e.Op == std.Join && f.last[e.Operand] < index
 	if !asks || len(held.acquires) == 0 && !f.joined[e.Thread] {
 		return
 	}
-	key := demandKey{e.Thread, held.key, resource{e.Op == std.Join, e.Operand}}
+	key := demandKey{e.Thread, held.lockset, resource{e.Op == std.Join, e.Operand}}
 	d := f.byKey[key]
 	if d == nil {
-		d = &demand{number: len(f.demands), wants: key.wants}
+		d = &demand{lockset: held.lockset, number: len(f.demands), wants: key.wants}
 		f.byKey[key], f.demands = d, append(f.demands, d)
-		f.hold(resource{true, e.Thread}, held, d)
-		for _, acquire := range held.acquires {
-			f.hold(resource{false, f.Events[acquire].Operand}, held, d)
+		f.hold(resource{true, e.Thread}, d)
+		for _, lock := range held.locks {
+			f.hold(resource{false, lock}, d)
 		}
 	}
 	d.times = append(d.times, before)
 }
 
-func (f *deadlockFinder) hold(r resource, held *lockset, d *demand) {
-	key := holdingKey{r, held.key}
+func (f *deadlockFinder) hold(r resource, d *demand) {
+	key := holdingKey{r, d.lockset}
 	if f.holdings[key] == nil {
 		f.holdings[key] = new(holding)
 		f.holders[r] = append(f.holders[r], f.holdings[key])
@@ -139,7 +139,7 @@ func (f *deadlockFinder) dropAcyclic() {
 func (f *deadlockFinder) extend(chain []*demand, length int) (isLong bool) {
 	wanted := chain[len(chain)-1].wants
 	if len(chain) == length {
-		if f.holds(chain[0], wanted) {
+		if chain[0].holds(wanted) {
 			f.tryCycle(chain)
 		}
 		return true
@@ -148,7 +148,7 @@ func (f *deadlockFinder) extend(chain []*demand, length int) (isLong bool) {
 		if !f.step(len(chain)) {
 			return false
 		}
-		if slices.ContainsFunc(chain, func(d *demand) bool { return f.shareLock(d.first(), h.demands[0].first()) }) {
+		if slices.ContainsFunc(chain, func(d *demand) bool { return d.meets(h.demands[0].lockset) }) {
 			continue
 		}
 		for _, next := range h.demands {
@@ -170,11 +170,11 @@ func (f *deadlockFinder) step(count int) bool {
 	return true
 }
 
-func (f *deadlockFinder) holds(d *demand, r resource) bool {
+func (d *demand) holds(r resource) bool {
 	if r.isThread {
 		return d.times[0].thread == r.number
 	}
-	return slices.ContainsFunc(f.locksets[d.first()].acquires, func(acquire int32) bool { return f.Events[acquire].Operand == r.number })
+	return slices.Contains(d.locks, r.number)
 }
 
 // isOrderedWith reports whether two demands can never be made at once.
@@ -190,7 +190,7 @@ func (d *demand) isOrderedWith(other *demand) bool {
 func (f *deadlockFinder) tryCycle(cycle []*demand) {
 	var locations [maxCycle]int32 // each 1 more, and padded with zeros
 	for i, d := range cycle {
-		locations[i] = f.Events[d.first()].Location + 1
+		locations[i] = f.Events[d.times[0].time].Location + 1
 	}
 	slices.Sort(locations[:len(cycle)])
 	_ = slices.Compact(locations[:len(cycle)])

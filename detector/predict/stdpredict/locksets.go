@@ -12,25 +12,33 @@ import (
 // maxHeld bounds the holds that are remembered for a thread; the oldest give way.
 const maxHeld = 128
 
-// lockset is what a thread holds.
-type lockset struct {
-	acquires []int32
-	key      int32 // the same for the same locks in the same order
+// lockset is shared by all who hold the same locks in the same order.
+type lockset struct{ locks []int32 }
+
+func (s *lockset) meets(other *lockset) bool {
+	return slices.ContainsFunc(s.locks, func(lock int32) bool { return slices.Contains(other.locks, lock) })
 }
 
-// history is a trace with the lockset that each event starts with.
+// holds is what a thread holds, and the events that took that.
+type holds struct {
+	*lockset
+	acquires []int32
+}
+
+// history is a trace with the holds that each event starts with.
 type history struct {
 	*std.Trace
-	locksets  []*lockset
+	held      []*holds
 	isTooDeep bool
 }
 
 func newHistory(t *std.Trace) *history {
-	h := &history{Trace: t, locksets: make([]*lockset, len(t.Events))}
-	held, keys := slices.Repeat([]*lockset{{}}, len(t.Names.Threads)), map[string]int32{"": 0}
-	var text []byte
+	h, none := &history{Trace: t, held: make([]*holds, len(t.Events))}, new(lockset)
+	held, sets := slices.Repeat([]*holds{{lockset: none}}, len(t.Names.Threads)), map[string]*lockset{"": none}
+	var key []byte
+	var locks []int32
 	for i, e := range t.Events {
-		if h.locksets[i] = held[e.Thread]; e.Op != std.Acquire && e.Op != std.Release {
+		if h.held[i] = held[e.Thread]; e.Op != std.Acquire && e.Op != std.Release {
 			continue
 		}
 		acquires := slices.DeleteFunc(slices.Clone(held[e.Thread].acquires), func(a int32) bool { return t.Events[a].Operand == e.Operand })
@@ -40,27 +48,19 @@ func newHistory(t *std.Trace) *history {
 		if len(acquires) > maxHeld {
 			acquires, h.isTooDeep = acquires[1:], true
 		}
-		text = text[:0]
+		key, locks = key[:0], locks[:0]
 		for _, acquire := range acquires {
-			text = binary.AppendVarint(text, int64(t.Events[acquire].Operand))
+			lock := t.Events[acquire].Operand
+			key, locks = binary.AppendVarint(key, int64(lock)), append(locks, lock)
 		}
-		if _, isKnown := keys[string(text)]; !isKnown {
-			keys[string(text)] = int32(len(keys))
+		set := sets[string(key)]
+		if set == nil {
+			set = &lockset{slices.Clone(locks)}
+			sets[string(key)] = set
 		}
-		held[e.Thread] = &lockset{acquires, keys[string(text)]}
+		held[e.Thread] = &holds{set, acquires}
 	}
 	return h
-}
-
-func (h *history) shareLock(a, b int32) bool {
-	for _, first := range h.locksets[a].acquires {
-		for _, second := range h.locksets[b].acquires {
-			if h.Events[first].Operand == h.Events[second].Operand {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // places is an unordered pair of locations.
@@ -74,7 +74,7 @@ func (h *history) placesOf(a, b int32) places {
 func (h *history) access(index int32) finding.Access {
 	e := h.Events[index]
 	access := finding.Access{Site: e.Site(), Size: finding.NamedSize, Thread: finding.Thread{ID: trace.ThreadID(e.Thread)}}
-	for _, acquire := range h.locksets[index].acquires {
+	for _, acquire := range h.held[index].acquires {
 		taken := h.Events[acquire]
 		access.Locks = append(access.Locks, finding.Lock{Addr: finding.LockAddr(taken.Operand), Taken: taken.Site()})
 	}

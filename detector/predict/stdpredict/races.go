@@ -24,11 +24,15 @@ type raceFinder struct {
 }
 
 // group is the reads or the writes of one variable under one lockset, in a list for each thread.
-type group struct{ lists [][]int32 }
+type group struct {
+	*lockset
+	lists [][]int32
+}
 
 type groupKey struct {
-	variable, lockset int32
-	op                std.Op
+	lockset  *lockset
+	variable int32
+	op       std.Op
 }
 
 func newRaceFinder(p *predictor) *raceFinder {
@@ -60,13 +64,13 @@ func (f *raceFinder) visit(index int32, before moment) {
 
 func (f *raceFinder) remember(index int32) {
 	e := f.Events[index]
-	key, all := groupKey{e.Operand, f.locksets[index].key, e.Op}, f.reads
+	key, all := groupKey{f.held[index].lockset, e.Operand, e.Op}, f.reads
 	if e.Op == std.Write {
 		all = f.writes
 	}
 	g := f.groups[key]
 	if g == nil {
-		g = new(group)
+		g = &group{lockset: key.lockset}
 		f.groups[key], all[e.Operand] = g, append(all[e.Operand], g)
 	}
 	i, isKnown := slices.BinarySearchFunc(g.lists, e.Thread, func(list []int32, thread int32) int { return int(f.Events[list[0]].Thread - thread) })
@@ -79,7 +83,7 @@ func (f *raceFinder) remember(index int32) {
 // gather adds the rivals of an access, and reports whether a limit left some out.
 func (f *raceFinder) gather(groups []*group, index int32, before moment) (isCut bool) {
 	for _, g := range groups {
-		if f.workLeft--; f.shareLock(g.lists[0][0], index) {
+		if f.workLeft--; g.meets(f.held[index].lockset) {
 			continue
 		}
 		f.workLeft -= len(g.lists)
