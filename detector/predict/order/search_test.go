@@ -69,3 +69,33 @@ func TestIrregularUsesOfObjects(t *testing.T) {
 		}
 	}
 }
+
+// FuzzReach takes any order as observed, however it treats its locks.
+func FuzzReach(f *testing.F) {
+	f.Add([]byte("stray unlocks, stolen locks and waits without posts"), uint8(3), uint8(4))
+	f.Fuzz(func(t *testing.T, events []byte, first, second uint8) {
+		var m Model
+		objects := [...]int{Post: 2, Wait: 2, Read: 4, Write: 4}
+		for _, b := range events {
+			m.Add(int(b&3), Op(b>>2&7), objects[b>>2&7]+int(b>>7))
+		}
+		goals := []Goal{{0, int(first) % (m.Done(0) + 1)}, {1, int(second) % (m.Done(1) + 1)}}
+		result := NewSearcher(&m, Limits{Lookback: 64, Work: 1 << 16}).Reach(goals...)
+		if result.Verdict != Found {
+			return
+		}
+		var done [testThreads]int
+		for id := range result.Start {
+			done[m.At(id).Thread]++
+		}
+		for _, id := range result.Order {
+			at := m.At(id)
+			if done[at.Thread]++; done[at.Thread] != at.Done+1 {
+				t.Fatalf("event %d is out of turn in %+v", id, result)
+			}
+		}
+		if !meets(done, goals) {
+			t.Fatalf("%+v does not end at %v", result, goals)
+		}
+	})
+}

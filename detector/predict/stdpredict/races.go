@@ -27,6 +27,9 @@ type raceFinder struct {
 type group struct {
 	*lockset
 	lists [][]int32
+	// opposed has the conflicting groups that share no lock with it, of so many reads and writes.
+	opposed               []*group
+	readsSeen, writesSeen int
 }
 
 type groupKey struct {
@@ -48,21 +51,31 @@ func (f *raceFinder) visit(index int32, before moment) {
 	if e.Op != std.Read && e.Op != std.Write || !f.spend(1) {
 		return
 	}
+	g := f.remember(index)
 	if f.latest.add(f.Trace, index, before) >= 0 {
-		f.rivals = f.rivals[:0]
-		isCut := f.gather(f.writes[e.Operand], index, before)
+		g.writesSeen += f.oppose(g, f.writes[e.Operand][g.writesSeen:])
 		if e.Op == std.Write {
-			isCut = f.gather(f.reads[e.Operand], index, before) || isCut
+			g.readsSeen += f.oppose(g, f.reads[e.Operand][g.readsSeen:])
 		}
+		isCut := f.gather(g.opposed, index, before)
 		slices.SortFunc(f.rivals, func(a, b int32) int { return cmp.Compare(b, a) })
 		if !slices.ContainsFunc(f.rivals, func(rival int32) bool { return f.try(rival, index) }) && isCut {
 			f.limits[reasonRepeats] = true
 		}
 	}
-	f.remember(index)
 }
 
-func (f *raceFinder) remember(index int32) {
+func (f *raceFinder) oppose(g *group, others []*group) (seen int) {
+	for _, other := range others {
+		if !g.meets(other.lockset) {
+			g.opposed = append(g.opposed, other)
+		}
+	}
+	f.workLeft -= len(others)
+	return len(others)
+}
+
+func (f *raceFinder) remember(index int32) *group {
 	e := f.Events[index]
 	key, all := groupKey{f.held[index].lockset, e.Operand, e.Op}, f.reads
 	if e.Op == std.Write {
@@ -78,17 +91,16 @@ func (f *raceFinder) remember(index int32) {
 		g.lists = slices.Insert(g.lists, i, nil)
 	}
 	g.lists[i] = append(g.lists[i], index)
+	return g
 }
 
-// gather adds the rivals of an access, and reports whether a limit left some out.
+// gather lists the rivals of an access, and reports whether a limit left some out.
 func (f *raceFinder) gather(groups []*group, index int32, before moment) (isCut bool) {
+	f.rivals = f.rivals[:0]
 	for _, g := range groups {
-		if f.workLeft--; g.meets(f.held[index].lockset) {
-			continue
-		}
 		f.workLeft -= len(g.lists)
 		for _, list := range g.lists {
-			if thread := f.Events[list[0]].Thread; !before.follows(thread, list[len(list)-1]) {
+			if thread := f.Events[list[0]].Thread; thread != before.thread && !before.follows(thread, list[len(list)-1]) {
 				ordered, _ := slices.BinarySearch(list, before.timeOf(thread))
 				isCut = !f.addRivals(list[ordered:], index) || isCut
 			}
