@@ -31,7 +31,7 @@ func (s *Search) record(ctx context.Context) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	policy, start := &watchful{}, time.Now()
+	policy, start := newWatchful(), time.Now()
 	first, err := s.Subject.Run(ctx, Setting{Policy: policy, Stdin: input.file, IsShown: true, Listen: newPredictor})
 	s.patience = slowdown*time.Since(start) + slack
 	var unsaved error
@@ -50,16 +50,19 @@ func (s *Search) record(ctx context.Context) (*Run, error) {
 	}
 	// Orders have to come from a run that did not wait for the user's streams, since no replay will.
 	if ctx.Err() == nil && (policy.hasWaited || s.Input.Kind != witness.File && len(s.Input.Bytes) > 0) {
-		again, err := s.replay(ctx, Setting{Policy: &schedule.Fair{}, Listen: newPredictor})
+		repeat := newWatchful()
+		again, err := s.replay(ctx, Setting{Policy: repeat, Listen: newPredictor})
 		if err != nil || ctx.Err() != nil {
 			return nil, err
 		}
 		if s.keep(again, witness.Order{}); again.Ending == first.Ending && again.Status == first.Status {
+			s.names = repeat.names
 			return again, nil
 		}
 		s.results.addLimit(limitUnlike)
 	}
 	s.witness(&s.results.Processes[0], witness.Order{})
+	s.names = policy.names
 	return first, nil
 }
 
@@ -69,10 +72,17 @@ func (s *Search) replay(ctx context.Context, setting Setting) (*Run, error) {
 	return s.Subject.Run(ctx, setting)
 }
 
-// watchful is Fair, and notes whether a thread has lost its turn by waiting in the kernel.
+// watchful is Fair. It notes the names of threads, and whether one has lost its turn by waiting in the kernel.
 type watchful struct {
 	schedule.Fair
+	names     map[trace.ThreadID]witness.Thread
 	hasWaited bool
+}
+
+func newWatchful() *watchful { return &watchful{names: map[trace.ThreadID]witness.Thread{}} }
+
+func (p *watchful) Observe(_ *schedule.State, t *schedule.Thread, _ schedule.Op) {
+	p.names[t.Number] = t.Name
 }
 
 func (p *watchful) Choose(s *schedule.State) schedule.Grant {

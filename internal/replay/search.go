@@ -11,6 +11,7 @@ import (
 	"hardrace/detector/predict"
 	"hardrace/internal/finding"
 	"hardrace/internal/parallel"
+	"hardrace/internal/trace"
 	"hardrace/internal/witness"
 	"hardrace/runtime/schedule"
 )
@@ -33,7 +34,8 @@ type Search struct {
 	// Progress, if not nil, is as that of bundle.Options.
 	Progress func(task string) (update func(done, total int), finish func())
 
-	patience time.Duration // for one replay
+	patience time.Duration                     // for one replay
+	names    map[trace.ThreadID]witness.Thread // in the recorded run
 
 	mutex   sync.Mutex
 	results Results
@@ -157,7 +159,7 @@ func (s *Search) confirm(ctx context.Context, k keyer, predictor *predict.Predic
 	judged, done := make([]verdict, len(candidates)), 0
 	parallel.Each(len(candidates), func(i int) {
 		var err error
-		if judged[i], err = s.try(limited, k.candidate(candidates[i]), candidates[i].Orders); err != nil {
+		if judged[i], err = s.try(limited, k.candidate(candidates[i]), candidates[i]); err != nil {
 			cancel(err)
 		}
 		s.mutex.Lock()
@@ -196,8 +198,8 @@ func (s *Search) account(counts [verdicts]int, candidates int, wasInterrupted bo
 }
 
 // try replays a candidate's orders until one shows it. Whatever else they show is kept too.
-func (s *Search) try(ctx context.Context, wanted key, orders []witness.Order) (v verdict, err error) {
-	for _, order := range orders {
+func (s *Search) try(ctx context.Context, wanted key, c predict.Candidate) (v verdict, err error) {
+	for _, order := range c.Orders {
 		switch {
 		case s.isKnown(wanted):
 			return confirmed, nil
@@ -206,8 +208,8 @@ func (s *Search) try(ctx context.Context, wanted key, orders []witness.Order) (v
 		case !s.mayReplay():
 			return pastReplays, nil
 		}
-		policy := schedule.Follow(order)
-		run, err := s.replay(ctx, Setting{Policy: impatient{policy}})
+		policy := newImpatient(order, c.Race, s.names)
+		run, err := s.replay(ctx, Setting{Policy: policy})
 		// The rest of a run may explain a race away, and a witness is replayed to the end.
 		if err == nil && run.Ending == schedule.Ended && s.hasNews(run) {
 			run, err = s.replay(ctx, Setting{Policy: schedule.Follow(order)})
@@ -233,12 +235,3 @@ func (s *Search) try(ctx context.Context, wanted key, orders []witness.Order) (v
 
 // firstSignalStatus and those above it are how a shell tells of a signal.
 const firstSignalStatus = 129
-
-// impatient ends a run soon after it has left its order.
-type impatient struct{ *schedule.Follower }
-
-func (p impatient) Choose(s *schedule.State) schedule.Grant {
-	_, all := p.Taken()
-	p.IsBrief = !all
-	return p.Follower.Choose(s)
-}

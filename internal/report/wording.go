@@ -53,7 +53,11 @@ func (r *Report) details() []string {
 	if r.Coverage != nil {
 		details = append(details, "sampled under a budget")
 	}
-	if len(r.Losses) > 0 || !r.Complete && r.Coverage == nil {
+	isCutShort := r.Prediction != nil && len(r.Prediction.Limits) > 0
+	if isCutShort {
+		details = append(details, "the search was cut short")
+	}
+	if len(r.Losses) > 0 || !r.Complete && r.Coverage == nil && !isCutShort {
 		details = append(details, "the trace is incomplete")
 	}
 	var functions, untraced int

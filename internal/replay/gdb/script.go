@@ -14,7 +14,7 @@ import (
 // script is commands for gdb. They hold nothing but numbers from the program.
 type script struct{ strings.Builder }
 
-func (s *script) line(format string, values ...any) { fmt.Fprintf(s, format+"\n", values...) }
+func (s *script) line(format string, values ...any) { fmt.Fprintf(&s.Builder, format+"\n", values...) }
 
 var registerNames = strings.Fields("rax rcx rdx rbx rsp rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15")
 
@@ -49,7 +49,7 @@ func runTo(a Access, p place) string {
 	s.line("handle all nostop noprint pass\nhandle SIGSEGV SIGBUS SIGFPE SIGILL SIGABRT stop print")
 	s.line("set print thread-events off\nset language c\nset $hardrace_hits = 0")
 	s.line("tbreak *%#x if $fs_base == %#x%s && $hardrace_hits++ >= %d", p.copy, a.ThreadPointer, a.touches(p), a.Earlier)
-	s.line("commands\nsilent\nend")
+	s.line("commands\nsilent\nend\nset language auto")
 	return s.String()
 }
 
@@ -69,7 +69,7 @@ func (s *script) showOriginals(threads []thread, first string) {
 
 func atAccess(p place, d door, threadPointer uint64, threads []thread) string {
 	var s, back script
-	s.line("if $_thread == 0 || (long)$pc != %#x", p.copy)
+	s.line("set language c\nif $_thread == 0 || (long)$pc != %#x", p.copy)
 	s.line(`echo hardrace: this run did not come to the racing access.\n` + "\nset language auto\nelse")
 	back.line("if $_thread == $hardrace_thread\nselect-frame 0\nif (long)$pc == %#x && (long)$sp == $hardrace_sp && $fs_base == %#x", p.original, threadPointer)
 	back.line("set $pc = %#x\nend\nend", p.copy)
@@ -96,7 +96,7 @@ func atDeadlock(tid int, threads []thread) string {
 		const enough = 32
 		s.WriteString("while 1")
 		for _, f := range threads[i].frames[:min(len(threads[i].frames), enough)] {
-			fmt.Fprintf(&s, " && (long)$pc != %#x", f.original)
+			fmt.Fprintf(&s.Builder, " && (long)$pc != %#x", f.original)
 		}
 		s.line("\nup-silently\nend")
 	}
