@@ -3,12 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"hardrace/decoder"
 	"hardrace/internal/analysis"
 	"hardrace/internal/progress"
 	"hardrace/internal/replay"
@@ -38,6 +41,8 @@ func newPredict() *cobra.Command {
 			switch dash := command.ArgsLenAtDash(); {
 			case f.limits.Replays < 0 || f.limits.Time < 0:
 				return usageError(command, "a limit cannot be negative")
+			case f.witnesses == "":
+				return usageError(command, "--witnesses needs the name of a folder")
 			case dash == 0 && len(args) > 0:
 				return f.predictProgram(args)
 			case dash < 0 && len(args) == 1:
@@ -51,7 +56,7 @@ func newPredict() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&f.witnesses, "witnesses", string(witness.DefaultFolder), "write witnesses in `DIR`")
 	flags.IntVar(&f.limits.Replays, "max-replays", replay.DefaultLimits.Replays, "replay at most `N` orders; 0 for no limit")
-	flags.DurationVar(&f.limits.Time, "max-time", replay.DefaultLimits.Time, "stop replaying after this `time`; 0 for no limit")
+	flags.DurationVar(&f.limits.Time, "max-time", replay.DefaultLimits.Time, "stop replaying after this `TIME`; 0 for no limit")
 	return command
 }
 
@@ -77,6 +82,9 @@ func (f *predictFlags) predictStored(path string) error {
 		return err
 	}
 	results, err := replay.PredictStored(path, f.output.collector.Lockset)
+	if errors.Is(err, decoder.ErrNotTrace) {
+		return fmt.Errorf("%w; to run a program, put -- before it", err)
+	}
 	if err != nil {
 		return err
 	}
