@@ -8,7 +8,7 @@ import (
 	"hardrace/detector"
 )
 
-var tracePath = flag.String("trace", "", "a trace folder for BenchmarkTrace")
+var tracePath = flag.String("stored", "", "a trace folder for BenchmarkTrace")
 
 type detecting struct{ *detector.Detector }
 
@@ -33,7 +33,7 @@ func (p predicting) Finish(decoder.Outcome) {
 // BenchmarkTrace decodes a stored trace for the detector, and for the predictor.
 func BenchmarkTrace(b *testing.B) {
 	if *tracePath == "" {
-		b.Skip("needs -trace DIR")
+		b.Skip("needs -stored DIR")
 	}
 	read := func(b *testing.B, open func() decoder.Consumer) {
 		for b.Loop() {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"hardrace/internal/finding"
-	"hardrace/internal/witness"
 )
 
 const (
@@ -57,12 +56,12 @@ type attempt struct {
 // suspect gathers the instances with one key.
 type suspect struct {
 	key suspectKey
-	// count is that of all instances, and likely that of the likely ones in this window.
-	count, likely uint64
-	latest        [2]*segment
-	pending       []instance
-	attempts      []attempt // the best, in order
-	wasCutShort   bool
+	// These count instances: all, the likely ones, and those of them in this window.
+	count, allLikely, likely uint64
+	latest                   [2]*segment
+	pending                  []instance
+	attempts                 []attempt // the best, in order
+	wasCutShort              bool
 }
 
 type suspects struct {
@@ -90,10 +89,11 @@ func (s *suspect) wants(in *instance) bool {
 	}
 	isSample := func(nth, first uint64) bool { return nth <= first || nth&(nth-1) == 0 }
 	if in.isLikely() {
+		s.allLikely++
 		s.likely++
 		return isSample(s.likely, firstLikely)
 	}
-	return isSample(s.count-s.likely, firstHandedOver)
+	return isSample(s.count-s.allLikely, firstHandedOver)
 }
 
 func (s *suspect) add(in instance) { s.pending = append(s.pending, in) }
@@ -123,56 +123,4 @@ func (s *suspect) keep(a attempt) {
 func (s *suspect) sort() {
 	slices.SortStableFunc(s.attempts, func(a, b attempt) int { return cmp.Compare(a.rank(), b.rank()) })
 	s.attempts = s.attempts[:min(len(s.attempts), maxOrders)]
-}
-
-// unlikeliness is low for what is worth a replay. Code that is handed over time and again follows a protocol.
-func (s *suspect) unlikeliness() []uint64 {
-	best := &s.attempts[0]
-	if best.rank() == keepsAll {
-		return []uint64{0, uint64(s.key.kind)}
-	}
-	if best.isPassedAround {
-		return []uint64{2, uint64(best.rank()), s.count}
-	}
-	return []uint64{1, uint64(best.rank()), s.count}
-}
-
-func (p *Predictor) candidates() []Candidate {
-	found := slices.DeleteFunc(slices.Clone(p.suspects.all), func(s *suspect) bool { return len(s.attempts) == 0 })
-	for _, s := range found {
-		s.sort()
-	}
-	slices.SortStableFunc(found, func(a, b *suspect) int { return slices.Compare(a.unlikeliness(), b.unlikeliness()) })
-	all := make([]Candidate, len(found))
-	for i, s := range found {
-		best := &s.attempts[0]
-		all[i] = Candidate{Race: best.race, Bold: best.rank() != keepsAll}
-		if s.wasCutShort && all[i].Bold {
-			p.lose(reasonSearch)
-		}
-		if best.race == nil {
-			all[i].Deadlock = &finding.Diagnose(best.waits)[0]
-		}
-		for _, a := range s.attempts {
-			all[i].Orders = append(all[i].Orders, p.orderOf(a.plan))
-		}
-	}
-	return all
-}
-
-// plan is a witness.Order whose modules may not be known yet. Its records are steps.
-type plan struct {
-	start record
-	turns []record
-}
-
-func (p *Predictor) orderOf(of plan) (order witness.Order) {
-	if of.start.place != 0 {
-		start := p.name(of.start)
-		order.Start = &start
-	}
-	for _, turn := range of.turns {
-		order.Turns = append(order.Turns, p.name(turn))
-	}
-	return order
 }
