@@ -138,3 +138,15 @@ func TestPredictFromStoredTrace(t *testing.T) {
 	wantRefusal(t, sh.hardrace("replay", found.Deadlocks[0].Witness), "no command")
 	wantEnding(t, sh.with("MISSED_SLEEPS=1").hardrace("replay", found.Deadlocks[0].Witness, "--", app), report.StatusFound, " reproduced")
 }
+
+func TestDeadlockThatTheProcessLeavesBehind(t *testing.T) {
+	t.Parallel()
+	app, sh := compileProgram(t, "programs/missed.c").app, newShell(t).with("MISSED_LEAVES=1")
+	sh.stdin = "deadlock"
+	found, result := sh.predictMissed("--", app)
+	if len(found.Deadlocks) != 1 {
+		t.Fatalf("got %+v: %s", found.Deadlocks, result)
+	}
+	result = sh.hardrace("replay", "--gdb-arg=-nx", "--gdb-arg=-batch", found.Deadlocks[0].Witness)
+	wantEnding(t, result, report.StatusFound, "stopped at the deadlock", " in invert (")
+}

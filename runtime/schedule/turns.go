@@ -44,6 +44,7 @@ func (s *scheduler) close() {
 func (s *scheduler) run() Ending {
 	for s.awaitEndOfTurn(s.Last); !s.process.hasExited.Load(); {
 		s.settle()
+		s.offerLastTries()
 		if s.turns%cyclePatience == 0 && s.findCycle(cyclePatience) {
 			return Deadlocked
 		}
@@ -185,6 +186,16 @@ func (s *scheduler) offerRetries(isLastChance bool) (offered bool) {
 		}
 	}
 	return offered
+}
+
+// offerLastTries has waits leave their word in the trace before the process ends, since they may form a cycle.
+func (s *scheduler) offerLastTries() {
+	if !slices.ContainsFunc(s.Threads, func(t *Thread) bool { return !t.IsOutside && t.Next.Kind == EndsProcess }) {
+		return
+	}
+	for _, t := range s.Threads {
+		t.mayRetry = t.mayRetry || !t.IsOutside && !t.Next.IsBlocked && t.retries()
+	}
 }
 
 // findCycle looks for threads that have waited for one another for so many turns, and leaves them in stuck.

@@ -63,6 +63,8 @@ int main(int argc, char **argv)
 	if (getenv("MISSED_SLEEPS"))
 		usleep(100000);
 	pthread_create(&late, NULL, work, word);
+	if (getenv("MISSED_LEAVES"))
+		return usleep(1000);
 	pthread_join(early, NULL);
 	pthread_join(late, NULL);
 	printf("%s is over\n", word);
