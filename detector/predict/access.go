@@ -14,7 +14,7 @@ const (
 	writing
 	moving   // by one instruction that may be an atomic load or store
 	atomic   // it is one, or a locked instruction. It counts as neither reading nor writing
-	counting // a part of x++ on a global, which tells its thread nothing
+	counting // a part of x++, which tells its thread nothing
 	offered  // a load from where an address was left
 )
 
@@ -29,23 +29,29 @@ func (c class) rivals(other class) bool {
 const (
 	// maxNoted bounds the accesses of one segment whose order the search is told of.
 	maxNoted = 64
-	// maxCountingCode is the length in bytes of a load of a global and a small addition.
-	maxCountingCode = 11
-	lookahead       = 16
+	// lookahead is how many accesses have their pasts loaded at once.
+	lookahead = 16
 )
 
 // Accesses implements trace.Sink.
 func (p *Predictor) Accesses(id trace.ThreadID, batch []trace.Access) {
 	t := p.threadOf(id)
+	var counts uint // a bit for each access from this one on
 	for i := 0; i < len(batch) && !p.hasStopped; i++ {
 		if i%lookahead == 0 {
 			p.memory.preload(batch[i:min(i+lookahead, len(batch))])
 		}
 		a := &batch[i]
 		c := classOf(a.Site)
-		if t.held != nil && p.isCounting(batch, i) {
+		if t.held != nil {
+			if store := p.countingStore(batch[i:]); store >= 0 {
+				counts |= 1 | 1<<store
+			}
+		}
+		if counts&1 != 0 {
 			c |= counting
 		}
+		counts >>= 1
 		end := endOf(a.Addr, a.Size)
 		if a.Stride == 0 {
 			p.access(t, a.Site, c, a.Addr, end)
@@ -69,25 +75,6 @@ func classOf(site *trace.Site) class {
 		c |= moving
 	}
 	return c
-}
-
-// isCounting knows x++ as one instruction or as three. A counter that is no global may count the references to its object.
-func (p *Predictor) isCounting(batch []trace.Access, i int) bool {
-	pairs := func(load, store *trace.Access) bool {
-		return load.Addr == store.Addr && load.Site.Kind == trace.Read && store.Site.Kind == trace.Write &&
-			store.Site.Offset-load.Site.Offset-1 < maxCountingCode
-	}
-	a := &batch[i]
-	return (a.Site.Kind == trace.Update || i > 0 && pairs(&batch[i-1], a) || i+1 < len(batch) && pairs(a, &batch[i+1])) && p.isGlobal(a.Addr)
-}
-
-func (p *Predictor) isGlobal(addr uint64) bool {
-	for i := range p.modules {
-		if p.modules[i].Start <= addr && addr < p.modules[i].End {
-			return true
-		}
-	}
-	return false
 }
 
 func (t *thread) visit(site *trace.Site, size uint64, c class) visit {

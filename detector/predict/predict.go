@@ -5,6 +5,7 @@ package predict
 import (
 	"slices"
 
+	"hardrace/internal/elffile"
 	"hardrace/internal/finding"
 	"hardrace/internal/trace"
 	"hardrace/internal/witness"
@@ -45,6 +46,7 @@ type Predictor struct {
 	places   places
 	journal  journal
 	memory   memory
+	counters counters
 	nestings nestings
 	suspects suspects
 	// hasCounters is set once a semaphore has been used as other than a lock.
@@ -62,6 +64,7 @@ func New() *Predictor {
 	p.places.init()
 	p.journal.init(defaultWindow)
 	p.memory.init()
+	p.counters.files, p.counters.uses = map[trace.ModuleID]*elffile.File{}, map[trace.Location]use{}
 	p.nestings.byKey = map[nestingKey]*nesting{}
 	p.suspects.byKey = map[suspectKey]*suspect{}
 	return p
