@@ -87,15 +87,15 @@ func (m *module) noteAccess(f *program.Function, i int, addr uint64) {
 		}
 	} else if held&noThreads == 0 {
 		g.written, g.guards = g.written || inst.Has(x86.Stores), g.guards&held
-		g.tells = g.tells || inst.Has(x86.Loads) && !onlySteps(f, i, addr)
+		g.tells = g.tells || inst.Has(x86.Loads) && !m.onlySteps(f, i, addr)
 	}
 }
 
-// onlySteps reports whether a load's block goes on to store there, and decides nothing.
-func onlySteps(f *program.Function, load int, addr uint64) bool {
-	b := f.BlockOf(load)
-	return f.Last(b).Flow != x86.Branch && slices.ContainsFunc(f.Insts[load:f.Blocks[b].Limit], func(inst x86.Inst) bool {
+// onlySteps reports whether a loaded value goes nowhere but back to its place, within the block.
+func (m *module) onlySteps(f *program.Function, load int, addr uint64) bool {
+	store := x86.OnlyStoreOf(m.program.File.Bytes, f.Insts[load].Addr)
+	return slices.ContainsFunc(f.Insts[load:f.Blocks[f.BlockOf(load)].Limit], func(inst x86.Inst) bool {
 		place, fixed := inst.Mem.Absolute()
-		return fixed && place == addr && inst.Has(x86.Stores)
+		return fixed && place == addr && inst.Addr == store
 	})
 }

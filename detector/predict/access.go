@@ -36,6 +36,7 @@ const (
 // Accesses implements trace.Sink.
 func (p *Predictor) Accesses(id trace.ThreadID, batch []trace.Access) {
 	t := p.threadOf(id)
+	p.slideWindow()
 	var counts uint // a bit for each access from this one on
 	for i := 0; i < len(batch) && !p.hasStopped; i++ {
 		if i%lookahead == 0 {
@@ -53,7 +54,7 @@ func (p *Predictor) Accesses(id trace.ThreadID, batch []trace.Access) {
 		}
 		counts >>= 1
 		end := endOf(a.Addr, a.Size)
-		if a.Stride == 0 {
+		if a.Stride == 0 || a.Site.Size == 0 {
 			p.access(t, a.Site, c, a.Addr, end)
 			continue
 		}
@@ -100,7 +101,7 @@ func (p *Predictor) access(t *thread, site *trace.Site, c class, from, to uint64
 // moveAmongMarks handles a run of moves as far as the last that may synchronise, and returns where that ends.
 func (p *Predictor) moveAmongMarks(t *thread, site *trace.Site, c class, from, to uint64) uint64 {
 	size := uint64(site.Size)
-	for at := from; at < to && p.memory.room > 0; at += size {
+	for at := from; at < to && p.memory.hasRoom(); at += size {
 		pg := p.memory.page(at)
 		if !pg.hasMarks {
 			at += (pageSize - 1 - at%pageSize) / size * size
@@ -152,7 +153,7 @@ func (p *Predictor) accessPlainly(t *thread, site *trace.Site, c class, from, to
 
 func (p *Predictor) touch(t *thread, v visit, from, to uint64) {
 	for from < to {
-		if p.memory.room <= 0 {
+		if !p.memory.hasRoom() {
 			p.stop(reasonMemory)
 			return
 		}

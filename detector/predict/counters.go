@@ -15,8 +15,8 @@ import (
 const (
 	// maxCountingBytes is the length of a load of a global and a small addition.
 	maxCountingBytes = 11
-	// maxCountingInsts and maxCountingGap bound the instructions and the accesses from a counter's load to its store.
-	maxCountingInsts, maxCountingGap = 32, 6
+	// maxCountingGap bounds the accesses from a counter's load to its store.
+	maxCountingGap = 6
 )
 
 // use is what the code does with the value of a load.
@@ -67,7 +67,7 @@ func (p *Predictor) useOf(load *trace.Site) use {
 	u, ok := c.uses[load.Location]
 	if !ok {
 		if file := p.originalOf(load.Module); file != nil {
-			u = use{true, onlyStoreOf(file.Bytes, load.Offset)}
+			u = use{true, x86.OnlyStoreOf(file.Bytes, load.Offset)}
 			c.uses[load.Location] = u
 		}
 	}
@@ -88,47 +88,6 @@ func (p *Predictor) originalOf(id trace.ModuleID) *elffile.File {
 		p.counters.files[id] = file
 	}
 	return file
-}
-
-// onlyStoreOf follows a loaded value as far as the next call or return. It returns the address of the
-// one instruction that stores it, or 0 if it decides a branch, makes an address or is kept.
-func onlyStoreOf(code func(addr uint64) []byte, load uint64) (store uint64) {
-	const longestInst = 15
-	var carriers x86.RegSet
-	for at, n := load, 0; n == 0 || carriers != 0; n++ {
-		bytes := code(at)
-		insts := x86.Follow(nil, bytes[:min(len(bytes), longestInst)], at)
-		if len(insts) == 0 || n == maxCountingInsts {
-			return 0
-		}
-		inst := &insts[0]
-		carries := n == 0 || inst.Reads&carriers != 0 && !isClearing(inst)
-		switch {
-		case inst.Flow == x86.Return && carriers.Has(x86.RAX), inst.Accesses() && inst.Mem.Regs()&carriers != 0, carries && inst.Flow != x86.Next:
-			return 0
-		case inst.Flow != x86.Next && inst.Flow != x86.Jump && inst.Flow != x86.Branch:
-			carriers &= x86.CalleeSaved
-			if carriers != 0 {
-				return 0
-			}
-		case carries && (inst.Op == x86.PUSH || inst.Has(x86.Stores) && store != 0):
-			return 0
-		case carries:
-			if carriers |= inst.Writes; inst.Has(x86.Stores) {
-				store = at
-			}
-		default:
-			carriers &^= inst.Kills
-		}
-		if at = inst.End(); inst.Flow == x86.Jump {
-			at = inst.Target()
-		}
-	}
-	return store
-}
-
-func isClearing(inst *x86.Inst) bool {
-	return inst.Op == x86.XOR && inst.Operands[0] == inst.Operands[1]
 }
 
 func (p *Predictor) isGlobal(addr uint64) bool {

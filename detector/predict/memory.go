@@ -3,6 +3,7 @@ package predict
 import (
 	"cmp"
 	"math"
+	"runtime/metrics"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -34,8 +35,9 @@ type memory struct {
 	small         map[uint64]block
 	large         []block // by address
 	changes       [4096]change
-	// room is how many more bytes the pages may take.
+	// room is about how many more bytes the pages may take before the heap is measured against maxHeap.
 	room      int64
+	maxHeap   uint64
 	preloaded uint8 // only keeps the loads from being optimised away
 }
 
@@ -59,11 +61,22 @@ type block struct {
 }
 
 func (m *memory) init() {
-	m.pages, m.objects, m.small, m.room = map[uint64]*page{}, map[uint64]*object{}, map[uint64]block{}, math.MaxInt64
+	m.pages, m.objects, m.small, m.maxHeap = map[uint64]*page{}, map[uint64]*object{}, map[uint64]block{}, math.MaxUint64
 	var system unix.Sysinfo_t
 	if unix.Sysinfo(&system) == nil {
-		m.room = int64(system.Totalram * uint64(system.Unit) / 4)
+		m.maxHeap = system.Totalram * uint64(system.Unit) / 2
 	}
+}
+
+func (m *memory) hasRoom() bool { return m.room > 0 || m.measure() }
+
+func (m *memory) measure() (hasRoom bool) {
+	const interval = 1 << 22
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	if metrics.Read(heap); heap[0].Value.Uint64() < m.maxHeap {
+		m.room = interval
+	}
+	return m.room > 0
 }
 
 func endOf(addr, size uint64) uint64 { return addr + min(size, addressLimit-min(addr, addressLimit)) }
@@ -196,9 +209,6 @@ func (m *memory) reset(from, to uint64) {
 		pg.visitor = nil
 		switch {
 		case to-from == pageSize:
-			if pg.words != nil {
-				m.room += wordsBytes
-			}
 			*pg = page{number: pg.number}
 		case pg.words != nil || pg.whole != nil:
 			clear(m.wordsOf(pg)[wordIndex(from) : wordIndex(to-1)+1])

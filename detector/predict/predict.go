@@ -34,7 +34,7 @@ type Result struct {
 const (
 	reasonGaps     = "prediction stopped at the trace's first gap, since what threads handed over there is unknown"
 	reasonThreads  = "prediction stopped early: too many threads were running, or had ended without being joined"
-	reasonMemory   = "prediction stopped early: the program touched too much memory"
+	reasonMemory   = "prediction stopped early: following the memory that the program touched would take over half of this machine's"
 	reasonSearch   = "the search for an order was cut short for some likely races or deadlocks"
 	reasonNestings = "locks were nested in too many ways for all their cycles to be searched"
 )

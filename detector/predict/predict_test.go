@@ -2,7 +2,10 @@ package predict
 
 import (
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -137,5 +140,33 @@ func TestJoinedThreadsGiveUpTheirSlots(t *testing.T) {
 	s.play(listing1)
 	if r := p.Predict(); s.summary(r) != "1 write y & 2 write y" || r.Losses != nil {
 		t.Errorf("predicted %q with losses %v", s.summary(r), r.Losses)
+	}
+}
+
+func TestStopsAtItsMemoryLimit(t *testing.T) {
+	p := New()
+	p.memory.maxHeap = 1 << 26
+	p.Accesses(0, []trace.Access{{Size: 1 << 62, Site: &trace.Site{Kind: trace.Write, Via: "memset"}}})
+	if got := p.Predict().Losses; !reflect.DeepEqual(got, []trace.Loss{{Reason: reasonMemory}}) {
+		t.Errorf("the losses are %v", got)
+	}
+}
+
+// A damaged trace can have any event anywhere.
+func TestTakesAnyEvents(t *testing.T) {
+	names, objects := slices.Sorted(maps.Keys(verbs)), []string{"1", "2", "3", "a", "b", "heap", "heap8"}
+	names = slices.DeleteFunc(names, func(verb string) bool { return verb == "resume" })
+	for seed := range uint64(*seeds) {
+		r, p := rand.New(rand.NewPCG(seed, 0)), New()
+		p.journal.window = 128
+		s := newScript(p)
+		for range 300 {
+			s.do(trace.ThreadID(r.IntN(4)), names[r.IntN(len(names))]+" "+objects[r.IntN(len(objects))])
+		}
+		for _, c := range p.Predict().Candidates {
+			if (c.Race == nil) == (c.Deadlock == nil) || len(c.Orders) == 0 || len(c.Orders) > maxOrders {
+				t.Fatalf("seed %d: malformed candidate %+v", seed, c)
+			}
+		}
 	}
 }

@@ -130,7 +130,7 @@ func (s *section) noteRead(addr uint64) {
 // written since, it would have waited just the same after the signal.
 func (p *Predictor) suspectLostSignal(wait *request, c *condition) {
 	section, facts := &wait.thread.section, p.places.of(wait.site)
-	if section.isTested || section.beforeLock.thread == nil || !facts.mayBlock || slices.ContainsFunc(section.reads, func(addr uint64) bool {
+	if section.isTested || section.beforeLock.thread == nil || section.beforeWait.thread == nil || !facts.mayBlock || slices.ContainsFunc(section.reads, func(addr uint64) bool {
 		write := p.memory.lastWrite(addr)
 		return write != nil && write.segment.thread != wait.thread && write.at > section.beforeLock.at
 	}) {

@@ -1,4 +1,4 @@
-package predict
+package x86
 
 import (
 	"encoding/hex"
@@ -25,7 +25,7 @@ func TestOnlyStoreOf(t *testing.T) {
 		{"cut off", "8b03 83", 0},
 	} {
 		code, _ := hex.DecodeString(strings.ReplaceAll(c.code, " ", ""))
-		if got := onlyStoreOf(func(addr uint64) []byte { return code[min(addr-start, uint64(len(code))):] }, start); got != c.want {
+		if got := OnlyStoreOf(func(addr uint64) []byte { return code[min(addr-start, uint64(len(code))):] }, start); got != c.want {
 			t.Errorf("%s: the store is at %#x, want %#x", c.name, got, c.want)
 		}
 	}
