@@ -83,8 +83,8 @@ func (t *thread) visit(site *trace.Site, size uint64, c class) visit {
 		size = uint64(site.Size)
 	}
 	v := visit{segment: t.currentSegment(), site: site, at: t.last, slot: uint16(t.slot), size: uint32(min(size, math.MaxUint32)), class: c}
-	if t.held != nil && !t.held.isShared() {
-		v.lock = t.held.lock
+	if t.held != nil {
+		v.locks = t.held.exclusive
 	}
 	return v
 }

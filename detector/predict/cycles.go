@@ -35,9 +35,10 @@ type nesting struct {
 func (n *nesting) held() *hold { return n.requests[0].held }
 
 type nestings struct {
-	all     []*nesting
-	byKey   map[nestingKey]*nesting
-	hasNews bool
+	all   []*nesting
+	byKey map[nestingKey]*nesting
+	// searched is how many there were at the last search for cycles.
+	searched int
 }
 
 func (p *Predictor) noteNesting(r *request, wants *object, stack uint64) {
@@ -50,7 +51,7 @@ func (p *Predictor) noteNesting(r *request, wants *object, stack uint64) {
 			return
 		}
 		n = &nesting{number: len(ns.all), wants: wants, stack: stack}
-		ns.all, ns.byKey[key], ns.hasNews = append(ns.all, n), n, true
+		ns.all, ns.byKey[key] = append(ns.all, n), n
 	}
 	// The latest gives way, unless it is a sample or the first since its thread was firmly ordered after another.
 	if last := len(n.requests) - 1; last > 0 && (last+1 == maxRequests ||
@@ -114,6 +115,19 @@ func (ns *nestings) byHeldLock() map[*object][]*nesting {
 	return holders
 }
 
+// commonGates has, for a lock, the first that is held exclusively wherever it is held. Whoever holds that never waits for it.
+func commonGates(holders map[*object][]*nesting) map[*object]*object {
+	gates := map[*object]*object{}
+	for lock, all := range holders {
+		for h := all[0].held(); h != nil; h = h.earlier {
+			if !slices.ContainsFunc(all, func(n *nesting) bool { own := n.held().find(h.lock); return own == nil || own.isShared() }) {
+				gates[lock] = h.lock
+			}
+		}
+	}
+	return gates
+}
+
 // cycleSearch extends a path in which each nesting wants a lock that the next holds.
 type cycleSearch struct {
 	*Predictor
@@ -127,14 +141,17 @@ type cycleSearch struct {
 }
 
 // suspectCycles looks for short cycles first.
-func (p *Predictor) suspectCycles() {
-	if !p.nestings.hasNews {
+func (p *Predictor) suspectCycles(isLast bool) {
+	// Searching many nestings again for each window would cost more than the rest.
+	const few = 1 << 12
+	if count, before := len(p.nestings.all), p.nestings.searched; !isLast && (count == before || count > few && count < 8*max(before, few)) {
 		return
 	}
-	p.nestings.hasNews = false
+	p.nestings.searched = len(p.nestings.all)
 	c := cycleSearch{Predictor: p, holders: p.nestings.byHeldLock(), mayBeLonger: true, found: map[suspectKey]int{}}
+	gates := commonGates(c.holders)
 	starts := slices.DeleteFunc(slices.Clone(p.nestings.all), func(n *nesting) bool {
-		return c.holders[n.wants] == nil || n.wants.isCounter || n.wants.isUnproven
+		return c.holders[n.wants] == nil || n.wants.isCounter || n.wants.isUnproven || n.held().find(gates[n.wants]) != nil
 	})
 	for c.length = 2; c.mayBeLonger && c.work < cycleWork; c.length++ {
 		c.mayBeLonger = false

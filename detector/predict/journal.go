@@ -103,7 +103,7 @@ func (p *Predictor) slideWindow() {
 			}
 		}
 	case len(j.records) >= j.window:
-		p.settle()
+		p.settle(false)
 		j.records = append(j.records[:0], j.records[j.middle.next-j.start.next:]...)
 		j.start, j.middle = j.middle, nil
 	}

@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"cmp"
 	"slices"
 
 	"hardrace/internal/finding"
@@ -12,13 +13,19 @@ const maxHolds = 64
 
 // hold is a lock on top of those that its thread took before. It is immutable.
 type hold struct {
-	lock    *object
-	site    *trace.Site
-	earlier *hold
-	stack   uint64 // see siteFacts
-	hash    uint64 // of the whole list
-	depth   int
+	lock      *object
+	site      *trace.Site
+	earlier   *hold
+	stack     uint64 // see siteFacts
+	hash      uint64 // of the whole list
+	depth     int
+	exclusive lockPair
 }
+
+// lockPair has the numbers of the first and the last lock that are held exclusively, or zeros.
+type lockPair [2]uint32
+
+func (p lockPair) has(number uint32) bool { return number != 0 && (p[0] == number || p[1] == number) }
 
 func (h *hold) isShared() bool { return h.site.Kind == trace.ReadLock }
 
@@ -58,12 +65,15 @@ func (h *hold) push(lock *object, site *trace.Site, stack uint64) *hold {
 	if last := lock.lastHold; last != nil && last.earlier == h && last.site == site {
 		return last
 	}
-	top := &hold{lock, site, h, stack, mix(stack, lock.number), 1}
+	top := &hold{lock, site, h, stack, mix(stack, lock.number), 1, lockPair{}}
 	if h != nil {
 		if h.depth == maxHolds {
 			return h
 		}
-		top.hash, top.depth = mix(h.hash, top.hash), h.depth+1
+		top.hash, top.depth, top.exclusive = mix(h.hash, top.hash), h.depth+1, h.exclusive
+	}
+	if number := uint32(lock.number); !top.isShared() {
+		top.exclusive = lockPair{cmp.Or(top.exclusive[0], number), number}
 	}
 	lock.lastHold = top
 	return top

@@ -83,11 +83,13 @@ func (m *model) object(key uint64) int {
 var operations = [after]struct {
 	op      order.Op
 	dropped daring
+	// family keeps apart the sorts of object that one address has been, as on a stack. Locks have 0.
+	family uint64
 }{
-	locks: {order.Lock, unsearched}, readLocks: {order.ReadLock, unsearched}, unlocks: {order.Unlock, unsearched},
-	posts: {order.Post, unsearched}, takes: {order.Wait, unsearched},
-	awaitsSignal: {order.Read, dropsSignals}, signals: {order.Write, dropsSignals},
-	reads: {order.Read, dropsReads}, writes: {order.Write, dropsReads},
+	locks: {order.Lock, unsearched, 0}, readLocks: {order.ReadLock, unsearched, 0}, unlocks: {order.Unlock, unsearched, 0},
+	posts: {order.Post, unsearched, 1}, takes: {order.Wait, unsearched, 1},
+	awaitsSignal: {order.Read, dropsSignals, 2}, signals: {order.Write, dropsSignals, 2},
+	reads: {order.Read, dropsReads, 3}, writes: {order.Write, dropsReads, 3},
 }
 
 func (m *model) operation(r *record) (order.Op, int) {
@@ -96,10 +98,10 @@ func (m *model) operation(r *record) (order.Op, int) {
 	case m.daring >= operations[r.action].dropped:
 		return order.Step, 0
 	case r.action >= reads:
-		return op, m.object(^r.arg)
+		return op, m.object(^(r.arg % addressLimit))
 	}
 	known := len(m.objects)
-	object := m.object(r.arg % (1 << 32))
+	object := m.object(r.arg%(1<<32) | operations[r.action].family<<32)
 	if count := int(r.arg >> 32); object == known && count > 0 {
 		m.SetCount(object, count-1)
 	}

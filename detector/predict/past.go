@@ -20,8 +20,8 @@ const (
 type visit struct {
 	segment *segment
 	site    *trace.Site
-	// lock and slot repeat what segment leads to, to save misses of the cache.
-	lock  *object  // the latest that is held, if exclusively
+	// locks and slot repeat what segment leads to, to save misses of the cache.
+	locks lockPair
 	at    position // its thread's latest event
 	size  uint32
 	slot  uint16
@@ -29,7 +29,14 @@ type visit struct {
 	class class
 }
 
-func (v *visit) sharesLock(other *visit) bool { return v.lock != nil && v.lock == other.lock }
+// isGuardedLike reports whether the locks of an earlier visit exclude all that those of v do. It errs towards false.
+func (v *visit) isGuardedLike(earlier *visit) bool {
+	if v.locks != (lockPair{}) && (!earlier.locks.has(v.locks[0]) || !earlier.locks.has(v.locks[1])) {
+		return false
+	}
+	held := v.segment.held
+	return held == nil || held.earlier == nil && !held.isShared() || held.isWithin(earlier.segment.held)
+}
 
 // past has the visits that a later one may yet race with, oldest first. A word with none has nil.
 // It is immutable, and any number of words may have it, while copies is below maxCopies.
@@ -119,7 +126,7 @@ func (p *Predictor) meet(t *thread, visits []visit, v *visit, word uint64) {
 		if t.follows(old, firm) {
 			continue
 		}
-		isExcluded := old.sharesLock(v) || old.segment.held.excludes(t.held)
+		isExcluded := old.locks.has(v.locks[0]) || old.locks.has(v.locks[1]) || old.segment.held.excludes(t.held)
 		if !isExcluded && t.follows(old, lucky) {
 			p.suspectRace(old, v, word+uint64(bits.TrailingZeros8(common)))
 		}
@@ -139,9 +146,9 @@ func (t *thread) supersede(visits []visit, v *visit) []visit {
 			added.bytes |= old.bytes
 			added.at, old.bytes = old.at, 0
 		case old.bytes&v.bytes == 0 || !v.class.covers(old.class) || !t.follows(old, handed):
-		case old.sharesLock(v) && t.held.earlier == nil || t.held.isWithin(old.segment.held):
+		case v.isGuardedLike(old):
 			old.bytes &^= v.bytes
-		case old.slot == v.slot && old.class == v.class && old.segment.held != nil:
+		case old.slot == v.slot && old.class == v.class && (old.locks[0] != 0 || old.segment.held != nil):
 			if own++; own >= maxLocksets {
 				old.bytes &^= v.bytes
 			}

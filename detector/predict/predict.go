@@ -130,8 +130,7 @@ func (p *Predictor) Event(e trace.Event) {
 
 // Predict is called once, when the trace has ended.
 func (p *Predictor) Predict() Result {
-	p.nestings.hasNews = true
-	p.settle()
+	p.settle(true)
 	found := p.candidates()
 	return Result{found, p.losses}
 }

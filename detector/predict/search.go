@@ -30,8 +30,8 @@ type search struct {
 	work   int // that is left
 }
 
-func (p *Predictor) settle() {
-	p.suspectCycles()
+func (p *Predictor) settle(isLast bool) {
+	p.suspectCycles(isLast)
 	s := search{Predictor: p, work: likelyWork + likelyWorkEach*len(p.journal.records)}
 	for _, suspect := range p.suspects.all {
 		suspect.pending = earlyAndLate(suspect.pending)
