@@ -1,6 +1,9 @@
 package replay
 
 import (
+	"context"
+
+	"hardrace/detector/predict"
 	"hardrace/internal/finding"
 	"hardrace/internal/trace"
 	"hardrace/internal/witness"
@@ -40,4 +43,31 @@ func (p *impatient) Choose(s *schedule.State) schedule.Grant {
 	_, p.isPast = p.Taken()
 	p.IsBrief = !p.isPast || p.stepsLeft != nil && len(p.stepsLeft) == 0
 	return p.Follower.Choose(s)
+}
+
+// screening ends a run as soon as it has left its order or, unless it awaits a deadlock, has taken it.
+type screening struct {
+	*schedule.Follower
+	awaitsDeadlock bool
+}
+
+func (p screening) Choose(s *schedule.State) schedule.Grant {
+	if _, all := p.Taken(); p.HasLeft() || all && !p.awaitsDeadlock {
+		return schedule.Grant{Ends: true}
+	}
+	return p.Follower.Choose(s)
+}
+
+// isFutile finds out cheaply whether the program refuses an order, as it does most.
+func (s *Search) isFutile(ctx context.Context, order witness.Order, c predict.Candidate) (bool, error) {
+	if !s.isDear {
+		return false, nil
+	}
+	policy := screening{schedule.Follow(order), c.Deadlock != nil}
+	run, err := s.replay(ctx, Setting{Policy: policy, SkipsAccesses: true})
+	if err != nil || run.Ending == schedule.Deadlocked || run.Ending == schedule.Cancelled || !policy.HasStarted() {
+		return false, err
+	}
+	_, all := policy.Taken()
+	return !all || policy.awaitsDeadlock, nil
 }

@@ -16,6 +16,8 @@ import (
 const (
 	slowdown = 10
 	slack    = 5 * time.Second
+	// If the first run took longer than this, orders are screened before they are traced.
+	dearRun = 250 * time.Millisecond
 )
 
 const (
@@ -33,7 +35,7 @@ func (s *Search) record(ctx context.Context) (*Run, error) {
 	}
 	policy, start := newWatchful(), time.Now()
 	first, err := s.Subject.Run(ctx, Setting{Policy: policy, Stdin: input.file, IsShown: true, Listen: newPredictor})
-	s.patience = slowdown*time.Since(start) + slack
+	s.patience, s.isDear = slowdown*time.Since(start)+slack, time.Since(start) > dearRun
 	var unsaved error
 	if s.Input, unsaved = input.finish(); err != nil {
 		return nil, err

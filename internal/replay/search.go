@@ -34,7 +34,8 @@ type Search struct {
 	// Progress, if not nil, is as that of bundle.Options.
 	Progress func(task string) (update func(done, total int), finish func())
 
-	patience time.Duration                     // for one replay
+	patience time.Duration // for one replay
+	isDear   bool
 	names    map[trace.ThreadID]witness.Thread // in the recorded run
 
 	mutex   sync.Mutex
@@ -207,6 +208,11 @@ func (s *Search) try(ctx context.Context, wanted key, c predict.Candidate) (v ve
 			return pastTime, nil
 		case !s.mayReplay():
 			return pastReplays, nil
+		}
+		if isFutile, err := s.isFutile(ctx, order, c); err != nil {
+			return v, err
+		} else if isFutile {
+			continue
 		}
 		policy := newImpatient(order, c.Race, s.names)
 		run, err := s.replay(ctx, Setting{Policy: policy})

@@ -53,8 +53,6 @@ func Stage(command witness.Command, options bundle.Options) (*Subject, error) {
 		return nil, errors.New("HARDRACE=off is set, so nothing can be scheduled; unset it")
 	}
 	options = bundle.Options{Scheduled: true, Libraries: options.Libraries, Progress: options.Progress}
-	// Accesses that one lock always guards show what it hands over.
-	options.NoPrune = true
 	staged, err := bundle.Stage(command.Program, options)
 	if err != nil {
 		return nil, err
@@ -92,6 +90,8 @@ type Setting struct {
 	Stdin *os.File
 	// IsShown gives it this process's output and terminal.
 	IsShown bool
+	// SkipsAccesses is as that of schedule.Program.
+	SkipsAccesses bool
 	// Listen, if not nil, gives a sink that gets the trace of one more process.
 	Listen func() trace.Sink
 }
@@ -104,7 +104,7 @@ func (s *Subject) Run(ctx context.Context, setting Setting) (*Run, error) {
 // run completes the program.
 func (s *Subject) run(ctx context.Context, setting Setting, program schedule.Program) (run *Run, err error) {
 	program.Path, program.Args, program.Dir, program.Stdin = s.staged.Path, s.Args, s.Folder, setting.Stdin
-	if setting.Stdin == nil {
+	if program.SkipsAccesses = setting.SkipsAccesses; setting.Stdin == nil {
 		file, release, err := openInput(s.Input)
 		if err != nil {
 			return nil, fmt.Errorf("give the program its input: %w", err)

@@ -78,7 +78,8 @@ type control struct {
 	watchedLeft, stopsAtSteps, logged, watchedKind uint32
 	watchedOffset                                  uint64
 	now                                            int64
-	_                                              [8]byte
+	skipsAccesses                                  uint32
+	_                                              [4]byte
 
 	seats   [16384]seat
 	log     [8192]Op

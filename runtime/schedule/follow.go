@@ -48,6 +48,9 @@ func (f *Follower) Taken() (turns int, all bool) {
 	return f.turn, f.started && f.turn == len(f.order.Turns)
 }
 
+// HasLeft reports whether the run could not keep to the order.
+func (f *Follower) HasLeft() bool { return f.left }
+
 // HasStarted reports whether the run has come to the start of the order, as one that is like the recorded run does.
 func (f *Follower) HasStarted() bool {
 	f.advance()

@@ -47,6 +47,9 @@ func start(program Program) (*process, error) {
 	}
 	defer func() { _ = file.Close() }()
 	control.seats[0].state.Store(running)
+	if program.SkipsAccesses {
+		control.skipsAccesses = 1
+	}
 	p := &process{control: control, debug: program.Debug, exited: make(chan struct{}), drained: make(chan error, 1)}
 	if p.live, err = decoder.NewLive(); err != nil {
 		return nil, errors.Join(err, control.unmap())

@@ -20,6 +20,8 @@ type Program struct {
 	Stdout, Stderr io.Writer
 	// Open gives a consumer for each process of the trace. It is called from another goroutine.
 	Open func() decoder.Consumer
+	// SkipsAccesses leaves plain accesses out of the trace. The run takes the same steps, far sooner.
+	SkipsAccesses bool
 	// OnDeadlock, if not nil, is called in place of killing the program, which is then waited for.
 	// The threads are those that wait for one another, or else all.
 	OnDeadlock func(pid int, stuck []*Thread)

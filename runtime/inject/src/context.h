@@ -146,7 +146,7 @@ union hr_muted {
 	struct {
 		uint8_t alone;   /* the process has no other thread yet, so nothing can race */
 		uint8_t stopped; /* nothing at all is recorded */
-		uint8_t quiet;   /* under a budget, only synchronisation is */
+		uint8_t quiet;   /* only synchronisation is: under a budget, or for the scheduler */
 		uint8_t inside;  /* depth of calls into the allocator */
 	};
 	uint32_t any;

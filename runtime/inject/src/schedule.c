@@ -201,6 +201,8 @@ void hr_find_seat(struct hr_context *cx)
 	struct hr_control *control = hr_process->control;
 	if (control && !cx->turn.seat && control->seat_count < HR_SEATS)
 		cx->turn.seat = __atomic_add_fetch(&control->seat_count, 1, __ATOMIC_RELAXED);
+	if (control)
+		cx->muted.quiet = (uint8_t)control->skips_accesses;
 	cx->turn = (struct hr_turn){.seat = cx->turn.seat};
 	cx->pace.countdown = TURNS;
 }

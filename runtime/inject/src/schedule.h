@@ -54,6 +54,7 @@ struct hr_control {
 	uint32_t watched_left, stops_at_steps, logged, watched_kind;
 	uint64_t watched_offset;
 	int64_t now; /* in virtual nanoseconds */
+	uint32_t skips_accesses;
 	struct hr_seat seats[HR_SEATS];
 	struct hr_op log[HR_LOG_SIZE];
 	char modules[HR_NAMED_MODULES][256];

@@ -1,6 +1,6 @@
 /* Under the scheduler, no thread may sleep in a primitive while it has the turn. Locks and semaphores
- * are tried, and keep their real state. Waits on conditions, barriers and futexes are the scheduler's alone.
- * What is shared with other processes really blocks. The fields that say so are those of glibc 2.25 and later. */
+ * are looked at first, and keep their real state. Waits on conditions, barriers and futexes are the scheduler's alone.
+ * What is shared with other processes really blocks. The fields are those of glibc 2.25 and later. */
 #include "runtime.h"
 
 #include <errno.h>
@@ -74,9 +74,33 @@ TRIES(pthread_rwlock_tryrdlock)
 TRIES(pthread_rwlock_trywrlock)
 TRIES(sem_trywait)
 
-/* A time that has passed, unlike a trylock, also tells of a lock that checks for errors. */
-static const struct timespec long_ago = {.tv_sec = -1};
-typedef int (*attempt)(void *, long, long);
+/* These say whether the real call would sleep. A static program may have no function to try a lock with. */
+typedef bool (*lock_test)(const volatile void *lock);
+
+static bool is_taken_mutex(const volatile void *lock)
+{
+	enum { TYPE = 3, ROBUST = 16, INHERITS = 32, PROTECTS = 64, CEILING_SHIFT = 19 };
+	const volatile struct __pthread_mutex_s *mutex = lock;
+	int type = mutex->__kind & TYPE, word = mutex->__lock;
+	bool is_held = mutex->__kind & (ROBUST | INHERITS) ? word & FUTEX_TID_MASK : mutex->__kind & PROTECTS ? word & ((1 << CEILING_SHIFT) - 1) : word;
+	bool answers_owner = (type == PTHREAD_MUTEX_RECURSIVE || type == PTHREAD_MUTEX_ERRORCHECK) && mutex->__owner == hr_current()->tid;
+	return is_held && !answers_owner;
+}
+
+static bool is_taken_spinlock(const volatile void *lock) { return *(const volatile int *)lock != 1; }
+
+static bool is_written_rwlock(const volatile void *lock)
+{
+	enum { WRITE_LOCKED = 2 };
+	const volatile struct __pthread_rwlock_arch_t *rwlock = lock;
+	return rwlock->__readers & WRITE_LOCKED && rwlock->__cur_writer != hr_current()->tid;
+}
+
+static bool is_taken_rwlock(const volatile void *lock)
+{
+	enum { READER_SHIFT = 3 };
+	return is_written_rwlock(lock) || ((const volatile struct __pthread_rwlock_arch_t *)lock)->__readers >> READER_SHIFT;
+}
 
 static enum hr_verdict block_on(struct hr_context *cx, const struct hr_via *blocks, enum hr_kind awaited, const void *object, int64_t deadline)
 {
@@ -85,60 +109,40 @@ static enum hr_verdict block_on(struct hr_context *cx, const struct hr_via *bloc
 	return hr_block(cx, awaited, (uint64_t)object, deadline);
 }
 
-static int try_mutex(void *lock, long a, long b);
-
-static int take(struct hr_context *cx, const struct hr_via *blocks, enum hr_kind kind, attempt try, void *lock, int64_t deadline)
+/* Returns whether the lock has become free in time. */
+static bool await_lock(struct hr_context *cx, const struct hr_via *blocks, enum hr_kind kind, lock_test is_taken, void *lock, int64_t deadline)
 {
-	int result;
-	while ((result = try(lock, (long)&long_ago, 0)) == ETIMEDOUT || result == EBUSY)
+	while (is_taken(lock))
 		if (block_on(cx, blocks, kind, lock, deadline) == HR_TIMED_OUT)
-			return ETIMEDOUT;
-	return result;
+			return false;
+	return true;
 }
 
-static int as_posix(int result) { return result; }
-static int as_c11(int result) { return result == 0 ? thrd_success : result == ETIMEDOUT ? thrd_timedout : thrd_error; }
-
-#define LOCKS(kind, name, type, try, dialect, ...) \
+#define LOCKS(kind, name, type, state, timed_out, ...) \
 	SCHEDULED(int, name, void *lock, long a, long b) \
 	{ \
 		struct hr_context *cx = hr_seated(); \
-		if (!cx || is_shared_##type(lock) || !IS_VALID(__VA_ARGS__)) \
-			return UNSCHEDULED(name)(lock, a, b); \
-		int64_t deadline = DEADLINE(__VA_ARGS__); \
-		hr_step(cx, HR_##kind, (uint64_t)lock, deadline); \
-		attempt attempts = try; \
-		if (!attempts) \
-			return UNSCHEDULED(name)(lock, a, b); \
-		int result = take(cx, VIA(BLOCKS, #name), HR_##kind, attempts, lock, deadline); \
-		if (result == 0 || result == EOWNERDEAD) \
-			hr_sync(cx, VIA(kind, #name), lock, 0); \
-		return dialect(result); \
+		if (cx && !is_shared_##type(lock) && IS_VALID(__VA_ARGS__)) { \
+			int64_t deadline = DEADLINE(__VA_ARGS__); \
+			hr_step(cx, HR_##kind, (uint64_t)lock, deadline); \
+			if (!await_lock(cx, VIA(BLOCKS, #name), HR_##kind, is_##state##_##type, lock, deadline)) \
+				return timed_out; \
+		} \
+		return UNSCHEDULED(name)(lock, a, b); \
 	}
 
-LOCKS(LOCK, pthread_mutex_timedlock, mutex, try_mutex, as_posix, TIMED(CLOCK_REALTIME, a))
-LOCKS(LOCK, pthread_mutex_clocklock, mutex, try_mutex, as_posix, TIMED(a, b))
-LOCKS(LOCK, pthread_mutex_lock, mutex, try_mutex, as_posix, UNTIMED)
-LOCKS(LOCK, mtx_lock, mutex, try_mutex, as_c11, UNTIMED)
-LOCKS(LOCK, mtx_timedlock, mutex, try_mutex, as_c11, TIMED(CLOCK_REALTIME, a))
-LOCKS(LOCK, pthread_spin_lock, spinlock, REAL(pthread_spin_trylock), as_posix, UNTIMED)
-LOCKS(LOCK, pthread_rwlock_timedwrlock, rwlock, REAL(pthread_rwlock_timedwrlock), as_posix, TIMED(CLOCK_REALTIME, a))
-LOCKS(LOCK, pthread_rwlock_clockwrlock, rwlock, REAL(pthread_rwlock_timedwrlock), as_posix, TIMED(a, b))
-LOCKS(LOCK, pthread_rwlock_wrlock, rwlock, REAL(pthread_rwlock_timedwrlock), as_posix, UNTIMED)
-LOCKS(READ_LOCK, pthread_rwlock_timedrdlock, rwlock, REAL(pthread_rwlock_timedrdlock), as_posix, TIMED(CLOCK_REALTIME, a))
-LOCKS(READ_LOCK, pthread_rwlock_clockrdlock, rwlock, REAL(pthread_rwlock_timedrdlock), as_posix, TIMED(a, b))
-LOCKS(READ_LOCK, pthread_rwlock_rdlock, rwlock, REAL(pthread_rwlock_timedrdlock), as_posix, UNTIMED)
-
-/* A static program may have no function to try a mutex with. */
-static int try_mutex(void *lock, __attribute__((unused)) long a, __attribute__((unused)) long b)
-{
-	enum { TYPE = 3, ROBUST = 16, INHERITS = 32, PROTECTS = 64, CEILING_SHIFT = 19 };
-	const volatile struct __pthread_mutex_s *mutex = lock;
-	int type = mutex->__kind & TYPE, word = mutex->__lock;
-	bool is_held = mutex->__kind & (ROBUST | INHERITS) ? word & FUTEX_TID_MASK : mutex->__kind & PROTECTS ? word & ((1 << CEILING_SHIFT) - 1) : word;
-	bool answers_owner = (type == PTHREAD_MUTEX_RECURSIVE || type == PTHREAD_MUTEX_ERRORCHECK) && mutex->__owner == hr_current()->tid;
-	return is_held && !answers_owner ? EBUSY : REAL(pthread_mutex_lock)(lock, 0, 0);
-}
+LOCKS(LOCK, pthread_mutex_lock, mutex, taken, 0, UNTIMED)
+LOCKS(LOCK, pthread_mutex_timedlock, mutex, taken, ETIMEDOUT, TIMED(CLOCK_REALTIME, a))
+LOCKS(LOCK, pthread_mutex_clocklock, mutex, taken, ETIMEDOUT, TIMED(a, b))
+LOCKS(LOCK, mtx_lock, mutex, taken, 0, UNTIMED)
+LOCKS(LOCK, mtx_timedlock, mutex, taken, thrd_timedout, TIMED(CLOCK_REALTIME, a))
+LOCKS(LOCK, pthread_spin_lock, spinlock, taken, 0, UNTIMED)
+LOCKS(LOCK, pthread_rwlock_wrlock, rwlock, taken, 0, UNTIMED)
+LOCKS(LOCK, pthread_rwlock_timedwrlock, rwlock, taken, ETIMEDOUT, TIMED(CLOCK_REALTIME, a))
+LOCKS(LOCK, pthread_rwlock_clockwrlock, rwlock, taken, ETIMEDOUT, TIMED(a, b))
+LOCKS(READ_LOCK, pthread_rwlock_rdlock, rwlock, written, 0, UNTIMED)
+LOCKS(READ_LOCK, pthread_rwlock_timedrdlock, rwlock, written, ETIMEDOUT, TIMED(CLOCK_REALTIME, a))
+LOCKS(READ_LOCK, pthread_rwlock_clockrdlock, rwlock, written, ETIMEDOUT, TIMED(a, b))
 
 /* Returns 0 once the semaphore can be taken at once, or else an error. */
 static int await_post(struct hr_context *cx, const struct hr_via *blocks, void *semaphore, int64_t deadline)
@@ -180,12 +184,16 @@ static int wait_for_signal(struct hr_context *cx, const struct waiting *via, voi
 	hr_sync(cx, &via->waits, cond, deadline != HR_NEVER);
 	hr_sync(cx, &via->unlocks, mutex, 0);
 	bool is_woken = hr_block(cx, HR_COND_WAKE, (uint64_t)cond, deadline) != HR_TIMED_OUT;
-	error = take(cx, &via->blocks, HR_LOCK, try_mutex, mutex, HR_NEVER);
+	await_lock(cx, &via->blocks, HR_LOCK, is_taken_mutex, mutex, HR_NEVER);
+	error = REAL(pthread_mutex_lock)(mutex, 0, 0);
 	hr_sync(cx, &via->wakes, cond, is_woken);
 	hr_sync(cx, &via->locks, mutex, 0);
 	hr_heed_cancel();
 	return error ?: is_woken ? 0 : ETIMEDOUT;
 }
+
+static int as_posix(int result) { return result; }
+static int as_c11(int result) { return result == 0 ? thrd_success : result == ETIMEDOUT ? thrd_timedout : thrd_error; }
 
 #define WAITS(name, dialect, ...) \
 	SCHEDULED(int, name, void *cond, void *mutex, long a, long b) \
