@@ -34,7 +34,8 @@ type memory struct {
 	objectsMade   uint64
 	small         map[uint64]block
 	large         []block // by address
-	changes       [4096]change
+	changes       [1 << changeBits]change
+	pastsMade     uint32
 	// room is about how many more bytes the pages may take before the heap is measured against maxHeap.
 	room      int64
 	maxHeap   uint64

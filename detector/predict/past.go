@@ -9,11 +9,12 @@ import (
 
 const (
 	// maxCopies is how often a past is copied for one word alone, before it is changed in place.
-	maxCopies = 8
+	maxCopies = 4
 	// shortSegment is how many accesses a segment makes before its words are likely to have pasts in common.
 	shortSegment = 32
 	// maxLocksets bounds the visits under locks that one thread leaves in a word, for each class.
 	maxLocksets = 4
+	changeBits  = 14
 )
 
 // visit is an access to some bytes of a word.
@@ -42,7 +43,8 @@ func (v *visit) isGuardedLike(earlier *visit) bool {
 // It is immutable, and any number of words may have it, while copies is below maxCopies.
 type past struct {
 	visits []visit
-	copies int
+	copies uint32
+	serial uint32 // spreads the changes to pasts over their table
 }
 
 // copyOf leaves room for one more visit. A short past lies next to its visits.
@@ -75,6 +77,14 @@ type change struct {
 	bytes         uint8
 }
 
+func (m *memory) changeOf(before *past, v *visit) *change {
+	key := uint64(v.site.Serial)<<8 | uint64(v.bytes)
+	if before != nil {
+		key ^= uint64(before.serial) << 32
+	}
+	return &m.changes[mix(0, key)>>(64-changeBits)]
+}
+
 // changed returns the past of a word with a visit added.
 func (p *Predictor) changed(t *thread, before *past, v *visit, word uint64) *past {
 	visits := before.all()
@@ -88,13 +98,15 @@ func (p *Predictor) changed(t *thread, before *past, v *visit, word uint64) *pas
 		before.visits = t.supersede(visits, v)
 		return before
 	}
-	memo := &p.memory.changes[(v.site.Serial*wordSize+uint32(bits.TrailingZeros8(v.bytes)))%uint32(len(p.memory.changes))]
+	memo := p.memory.changeOf(before, v)
 	if memo.segment == v.segment && memo.before == before && memo.site == v.site && memo.bytes == v.bytes {
 		memo.after.share()
 		return memo.after
 	}
 	p.meet(t, visits, v, word)
 	after := copyOf(visits)
+	p.memory.pastsMade++
+	after.serial = p.memory.pastsMade
 	after.visits = t.supersede(after.visits, v)
 	if v.segment.accesses < shortSegment {
 		after.copies = maxCopies

@@ -65,6 +65,7 @@ func TestScenarios(t *testing.T) {
 		{"condition under a lock", three + "1: lock a, unlock a; 2: lock a, lock m, read f, wait c, unlock m; 1: lock m, write f, signal c, unlock m;" +
 			"2: wake c, relock m, unlock m, unlock a", "1 lock a & 2 wake c"},
 		{"condition under a lock, never blocked", three + "1: lock a, unlock a, lock m, write f, signal c, unlock m; 2: lock a, lock m, read f, unlock m, unlock a", "1 lock a & 2 lock m?"},
+		{"nested monitor", three + "1: lock a, lock m, signal c, write f, unlock m, unlock a; 2: lock a, lock m, read f, unlock m, unlock a", "1 lock a & 2 lock m?"},
 		{"no predicate", three + "2: lock m, wait c, unlock m; 1: lock m, signal c, unlock m; 2: wake c, relock m, unlock m", "2 wake c"},
 		{"no predicate, more signals", three + "2: lock m, wait c, unlock m; 1: lock m, signal c, unlock m; 2: wake c, relock m, unlock m; 1: signal c", "2 wake c?"},
 		{"no predicate, signaller created under the lock", "0: lock m, spawn 1, wait c, unlock m; 1: lock m, signal c, unlock m; 0: wake c, relock m, unlock m", ""},

@@ -11,15 +11,19 @@ import (
 const (
 	// routine is how many instances, all handed over, show that a program means to hand them over.
 	routine = 8
-	// maxLongShots is how many are tried on the blocks that are allocated at one place.
-	maxLongShots = 2
+	// So many bold races are tried on the heap blocks that are allocated at one place, and so many if they are long shots.
+	maxBoldOnBlock, maxLongShots = 6, 2
 )
+
+// isBoldOnHeap reports whether all instances are bold races on heap blocks.
+func (s *suspect) isBoldOnHeap() bool {
+	best := &s.attempts[0]
+	return best.rank() != keepsAll && s.allLikely == 0 && best.race != nil && best.race.Block != nil && best.race.Block.Site.Kind == trace.Alloc
+}
 
 // isLongShot reports whether a bold race is on a heap block that threads are seen to pass on.
 func (s *suspect) isLongShot() bool {
-	best := &s.attempts[0]
-	return best.rank() != keepsAll && best.race != nil && best.race.Block != nil && best.race.Block.Site.Kind == trace.Alloc &&
-		s.allLikely == 0 && (best.isPassedAround || s.count > routine)
+	return s.isBoldOnHeap() && (s.attempts[0].isPassedAround || s.count > routine)
 }
 
 // unlikeliness is low for what is worth a replay.
@@ -40,19 +44,21 @@ func (p *Predictor) candidates() (all []Candidate) {
 		s.sort()
 	}
 	slices.SortStableFunc(found, func(a, b *suspect) int { return slices.Compare(a.unlikeliness(), b.unlikeliness()) })
-	longShots := map[uint64]int{}
+	tried := map[uint64]int{}
 	for _, s := range found {
 		best := &s.attempts[0]
 		c := Candidate{Race: best.race, Bold: best.rank() != keepsAll}
 		if c.Bold && s.wasCutShort {
 			p.lose(reasonSearch)
 		}
-		if s.isLongShot() {
-			allocation := p.places.of(best.race.Block.Site).stack
-			if longShots[allocation]++; longShots[allocation] > maxLongShots {
+		if s.isBoldOnHeap() {
+			allocation, most := p.places.of(best.race.Block.Site).stack, maxBoldOnBlock
+			if s.isLongShot() {
+				most, s.attempts = maxLongShots, s.attempts[:1]
+			}
+			if tried[allocation]++; tried[allocation] > most {
 				continue
 			}
-			s.attempts = s.attempts[:1]
 		}
 		if best.race == nil {
 			c.Deadlock = &finding.Diagnose(best.waits)[0]

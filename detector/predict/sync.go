@@ -178,7 +178,7 @@ func (p *Predictor) signal(t *thread, o *object, site *trace.Site) {
 	p.step(t, site, signals, o.number)
 	c := o.asCondition()
 	c.hasManySenders = c.hasManySenders || c.sender != nil && c.sender != t
-	c.sender, c.lastSignal, t.signalled = t, t.last, t.last
+	c.sender, c.lastSignal, t.hasSignalled = t, t.last, true
 	if c.waiters > 0 {
 		c.signal = t.here()
 		t.tell(&o.news, handed)

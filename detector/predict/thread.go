@@ -24,9 +24,9 @@ type thread struct {
 	// releases counts the times that it may have given something away.
 	releases uint64
 
-	section   section
-	round     *round // of the barrier that it waits at
-	signalled position
+	section      section
+	round        *round // of the barrier that it waits at
+	hasSignalled bool
 
 	origin   finding.Thread
 	name     witness.Thread

@@ -89,7 +89,7 @@ func (p *Predictor) suspectOfWaits(wait, taker *request) *suspect {
 
 // takeOver orders t after a write that it reads. If the writer has signalled, t may be in a wait loop that did not block.
 func (p *Predictor) takeOver(t *thread, write *visit) {
-	if t.held == nil || t.held.earlier == nil || write.segment.thread.signalled < write.at {
+	if t.held == nil || t.held.earlier == nil || !write.segment.thread.hasSignalled {
 		p.follow(t, *write, handed)
 		return
 	}
@@ -98,7 +98,7 @@ func (p *Predictor) takeOver(t *thread, write *visit) {
 	p.follow(t, *write, handed)
 	for taker := range wait.awaitedTakers(wait.held) {
 		in := instance{isHandedOver: true, isBold: true}
-		if s := p.suspectOfWaits(&wait, taker); !write.segment.held.excludes(wait.held) && s.wants(&in) {
+		if s := p.suspectOfWaits(&wait, taker); s.wants(&in) {
 			in.goals, in.waits = []goal{taker.goal, wait.goal}, []finding.Wait{wait.describe(), taker.describe()}
 			in.waits[0].For = trace.CondWake
 			s.add(in)
