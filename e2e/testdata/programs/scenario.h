@@ -49,7 +49,6 @@ int main(void)
 {
 	CHECK(chosen && !sem_init(&none, 0, 0) && !sem_init(&one, 0, 1) && !pthread_barrier_init(&two, NULL, 2));
 	CHECK(!pthread_spin_init(&spin_a, 0) && !pthread_spin_init(&spin_b, 0));
-	KEEP(&b), KEEP(&c), KEEP(&shared_a), KEEP(&shared_b), KEEP(&changed), KEEP(&a);
 	chosen();
 	KEEP(count + ready);
 	return 0;

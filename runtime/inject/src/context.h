@@ -170,7 +170,7 @@ struct hr_pace {
 struct hr_turn {
 	uint32_t seat; /* from 1 */
 	volatile uint8_t is_holding;
-	uint32_t repeats, patience;
+	uint32_t repeats, patience, atomics;
 	uint64_t polled, value;
 };
 

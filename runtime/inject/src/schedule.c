@@ -13,6 +13,7 @@
 #define TIME_OF_YIELD 20000
 #define TIME_OF_TURNS 2000000
 #define TURNS (1 << 20) /* of loops, with no step */
+#define ABREAST 64
 #define FIRST_PATIENCE 2
 #define MOST_PATIENCE 2048
 
@@ -129,6 +130,11 @@ void hr_step_at(unsigned kind, uint64_t addr, unsigned size)
 	} else if (++turn->repeats == turn->patience) {
 		turn->repeats = 0;
 		turn->patience += turn->patience < MOST_PATIENCE ? turn->patience : 0;
+		kind = HR_YIELDS;
+	}
+	/* No order can reverse locked instructions. So threads begin abreast, lest one's last order another's first. */
+	if (kind == HR_ATOMIC_BEGIN && turn->atomics < ABREAST) {
+		turn->atomics++;
 		kind = HR_YIELDS;
 	}
 	hr_step(cx, kind, addr, HR_NEVER);
