@@ -27,7 +27,19 @@ type contender struct {
 	addrs  [4]uint64
 }
 
-func (p *process) deliverContenders(st *stripe, s *stream, addr uint64) {
+// deliverArithmetic delivers a locked instruction that has one ticket. A contender's store may as well
+// have followed it, having seen its result, so it releases before those stores and acquires again after.
+func (p *process) deliverArithmetic(st *stripe, s *stream, begin *trace.Site, addr uint64) {
+	p.deliver(s, begin, addr, 1)
+	if p.deliverContenders(st, s, addr) {
+		end := *begin
+		end.Kind = trace.AtomicEnd
+		p.deliver(s, &end, addr, 0)
+	}
+}
+
+// deliverContenders reports whether it found a store.
+func (p *process) deliverContenders(st *stripe, s *stream, addr uint64) (found bool) {
 	if len(st.contenders) == 0 || st.contenders[0].stream != s {
 		at := slices.IndexFunc(st.contenders, func(c contender) bool { return c.stream == s })
 		if at < 0 {
@@ -44,9 +56,12 @@ func (p *process) deliverContenders(st *stripe, s *stream, addr uint64) {
 	}
 	for _, other := range st.contenders[1:] {
 		if slices.Contains(other.addrs[:], addr) {
-			p.deliverEarly(other.stream, other.stream.afterStores(addr))
+			limit := other.stream.afterStores(addr)
+			found = found || limit > other.stream.at
+			p.deliverEarly(other.stream, limit)
 		}
 	}
+	return found
 }
 
 // deliverStorers comes before a poll that may have seen an unordered store.

@@ -129,6 +129,43 @@ func TestPlainReleaseComesBeforeTheNextLockedInstruction(t *testing.T) {
 	}
 }
 
+// kinds is all that was delivered at one address, in order.
+type kinds struct {
+	*run
+	addr uint64
+	seen []trace.Kind
+}
+
+func (k *kinds) Accesses(_ trace.ThreadID, batch []trace.Access) {
+	for _, a := range batch {
+		k.Event(trace.Event{Addr: a.Addr, Site: a.Site})
+	}
+}
+
+func (k *kinds) Event(e trace.Event) {
+	if e.Addr == k.addr {
+		k.seen = append(k.seen, e.Site.Kind)
+	}
+}
+
+// The last owner of a shared_ptr sees another's decrement, and then clears the counts with a plain store.
+func TestLockedArithmeticReleasesBeforeAndAcquiresAfterAPlainStore(t *testing.T) {
+	r := recorded(0, 0)
+	r.writers, r.tenants = append(r.writers, r.newStream()), append(r.tenants, 1)
+	r.event(1, begin, 1, 0)
+	added := &trace.Site{Kind: trace.AtomicBegin}
+	r.event(0, added, 64, 1)
+	r.access(0, trace.Access{Addr: 64, Size: 16, Site: storing})
+	r.event(1, added, 64, 1)
+	got := &kinds{run: newRun(), addr: 64}
+	if err := readArena(bytes.NewReader(r.file()), func() Consumer { return got }); err != nil {
+		t.Fatal(err)
+	}
+	if want := []trace.Kind{trace.AtomicBegin, trace.AtomicBegin, trace.Write, trace.AtomicEnd}; !slices.Equal(got.seen, want) {
+		t.Errorf("got kinds %v, want %v", got.seen, want)
+	}
+}
+
 func TestWriterKilledHoldingATicketLosesNothing(t *testing.T) {
 	r := recorded(1, 1000)
 	r.tickets[0].Add(1)

@@ -273,7 +273,8 @@ func (p *process) passTicket(s *stream) bool {
 		argument += uint64(p.gaps) << gapShift
 	case trace.AtomicBegin:
 		if argument == 1 {
-			p.deliverContenders(st, s, addr)
+			p.deliverArithmetic(st, s, site, addr)
+			return true
 		}
 	case trace.AtomicEnd:
 		p.deliverContenders(st, s, addr)

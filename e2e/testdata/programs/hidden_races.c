@@ -113,3 +113,9 @@ static int ends[2];
 FUNCTION(send_then_write) { CHECK(write(ends[1], "", 1) == 1); value = 26; pass_through(&a); } // marks after_pipe
 FUNCTION(receive_then_lock) { char byte; CHECK(read(ends[0], &byte, 1) == 1); dawdle(); pass_through(&a); value = 27; } // marks after_pipe
 SCENARIO(after_pipe) { CHECK(pipe(ends) == 0); together(receive_then_lock, send_then_write); }
+
+/* As a language's runtime may count its threads. */
+static int living;
+INLINE void count_living(int change) { __atomic_add_fetch(&living, change, __ATOMIC_SEQ_CST); }
+FUNCTION(counted_thread) { count_living(1); value = 28; count_living(-1); } // marks atomics_at_both_ends
+SCENARIO(atomics_at_both_ends) { together(counted_thread, counted_thread); }

@@ -109,6 +109,8 @@ void hr_step(struct hr_context *cx, unsigned kind, uint64_t object, int64_t dead
 	struct hr_control *control = hr_process->control;
 	control->now += kind == HR_YIELDS ? TIME_OF_YIELD : TIME_OF_STEP;
 	cx->pace.countdown = TURNS;
+	if (kind == HR_SPAWN) /* it is likely to start the next as well */
+		cx->turn.atomics = ABREAST;
 	if (control->steps-- <= 0 || kind == HR_YIELDS || kind == HR_ENDS_PROCESS || (control->stops_at_steps && (is_in_orders(kind) || kind == HR_TRIES)))
 		park(cx, op_of(cx, kind, object, deadline));
 	hr_end_hold(cx);
