@@ -43,5 +43,6 @@
 //	go test ./e2e -streak 5000 the smallest race, in so many runs
 //	go test ./e2e -run 'Cases/(atomics|libc|sync|transfer)' -runs 20 -timeout 1h -builds '(gcc-O2|rustc-O3)(-stripped)?'
 //	                           synchronisation, with and without debug information
+//	go test ./e2e -run Scenarios -runs 100   prediction, with each witness replayed so often
 //	make real                  Debian's own programs, doing real work
 package e2e
