@@ -14,6 +14,7 @@ const onePercent = "budget=1%"
 // A sample of what crossing between two copies has to survive. The flag -backend runs every case.
 var budgetCases = []string{
 	"life/fork.c", "life/own_malloc.c", "life/fiber.c", "life/signal_storm.c", "unwinding/lock_guard.cc", "libraries/plugin.c",
+	"memory/heap_reuse.c", "atomics/clh_lock.c",
 }
 
 func TestBudgetChangesNoProgramAndInventsNoRace(t *testing.T) {

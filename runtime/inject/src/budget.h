@@ -54,6 +54,7 @@ void hr_go_traced(struct hr_context *cx, int32_t checks, uint64_t since, uint64_
 void hr_trace_new_thread(struct hr_context *cx);
 void hr_go_quiet(struct hr_context *cx);
 void hr_expect_unseen(enum hr_kind kind);
+void hr_relay_unseen(struct hr_context *cx);
 void hr_release_to_unseen_loads(struct hr_context *cx);
 void hr_acquire_unseen_stores(struct hr_context *cx);
 

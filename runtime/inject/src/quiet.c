@@ -49,6 +49,16 @@ void hr_expect_unseen(enum hr_kind kind)
 		unseen[LOADS].has_begun = true;
 }
 
+/* After an acquire. What it brought may come from a thread that is still traced, and go on by an unseen store.
+ * Or it may have come through a quiet thread, from one of its unseen loads. */
+void hr_relay_unseen(struct hr_context *cx)
+{
+	if (!cx->muted.quiet)
+		acquire_unseen(cx, LOADS);
+	else if (!hr_arms_spots || unseen[STORES].has_begun)
+		release_unseen(cx, STORES);
+}
+
 void hr_release_to_unseen_loads(struct hr_context *cx) { release_unseen(cx, LOADS); }
 void hr_acquire_unseen_stores(struct hr_context *cx) { acquire_unseen(cx, STORES); }
 

@@ -330,6 +330,8 @@ static inline uint64_t stripe_of(uint64_t object)
 /* After these, a thread's accesses may race even though its earlier ones did not. */
 #define RELEASES (1u << HR_UNLOCK | 1u << HR_COND_SIGNAL | 1u << HR_BARRIER_ARRIVE | 1u << HR_RELEASE | 1u << HR_SPAWN | 1u << HR_BEGIN)
 
+#define ACQUIRES (1u << HR_LOCK | 1u << HR_READ_LOCK | 1u << HR_BARRIER_LEAVE | 1u << HR_ACQUIRE | 1u << HR_JOIN | 1u << HR_BEGIN)
+
 void hr_record_event(struct hr_context *cx, const struct hr_via *via, uint64_t object, uint64_t arg)
 {
 	if (!cx->muted.stopped && !hr_stopped)
@@ -345,6 +347,8 @@ void hr_record_sync(struct hr_context *cx, const struct hr_via *via, uint64_t ob
 	record_ticket(cx, point_of_via(cx, via)->id, object, arg, stripe_of(object));
 	if (RELEASES >> via->kind & 1)
 		hr_new_epoch(cx);
+	if (unlikely(hr_has_budget()) && has_atomics && ACQUIRES >> via->kind & 1)
+		hr_relay_unseen(cx);
 }
 
 /* An acquire must come after a plain store that it has seen, which has only a date. */
@@ -367,6 +371,8 @@ void hr_record_ordered(struct hr_context *cx, const struct hr_probe *probe, uint
 	if (probe->kind == HR_READ)
 		date_acquire(cx);
 	record_ticket(cx, point, addr, arg, stripe_of(addr));
+	if (unlikely(hr_has_budget()) && probe->kind == HR_READ)
+		hr_relay_unseen(cx);
 }
 
 void hr_begin_atomic(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, bool acquires)
@@ -391,8 +397,10 @@ void hr_end_atomic(struct hr_context *cx, const struct hr_probe *probe, uint64_t
 	uint16_t point = point_of_probe(cx, probe, HR_ATOMIC_END)->id;
 	date_acquire(cx);
 	record_ticket(cx, point, addr, 0, stripe_of(addr));
-	if (unlikely(hr_has_budget()))
+	if (unlikely(hr_has_budget())) {
 		hr_acquire_unseen_stores(cx);
+		hr_relay_unseen(cx);
+	}
 }
 
 void hr_record_offer(struct hr_context *cx, const struct hr_probe *probe, uint64_t addr, uint64_t pointer)

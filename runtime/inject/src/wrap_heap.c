@@ -64,9 +64,6 @@ static inline struct hr_context *freeing(const struct hr_via *via, void *block)
 	if (block && cx && cx->muted.inside == 1 && !cx->muted.stopped) {
 		size_t extent = usable_size ? usable_size(block) : 0;
 		add_to_depth(cx, -1);
-		/* The block may be from before the window, and so of a size that the detector does not know. */
-		if (unlikely(hr_has_budget()))
-			hr_touch(cx, VIA(WRITE, "free"), block, extent);
 		hr_memory(cx, via, block, 0, extent);
 		add_to_depth(cx, 1);
 	}
