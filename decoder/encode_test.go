@@ -5,6 +5,7 @@ import (
 	"time"
 	"unsafe"
 
+	"hardrace/internal/futex"
 	"hardrace/internal/trace"
 )
 
@@ -88,7 +89,7 @@ func (s *streamWriter) keepPace() {
 	for s.header().reader != 0 && old.chunk != nil && atomic.LoadUint32(&old.chunk.serial) == old.serial &&
 		atomic.LoadUint32(&s.header().stopped) == recording {
 		atomic.AddUint32(&s.header().doorbell, 1)
-		futex(&s.header().doorbell, futexWake, 1, nil)
+		futex.Wake(&s.header().doorbell, 1)
 		atomic.StoreUint32(&old.chunk.waiting, 1)
 		time.Sleep(20 * time.Microsecond)
 	}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"hardrace/internal/futex"
 )
 
 const (
@@ -85,7 +87,7 @@ func (l *Live) Wake() {
 	defer l.closing.Unlock()
 	if l.arena.memory != nil {
 		atomic.AddUint32(&l.arena.header.doorbell, 1)
-		futex(&l.arena.header.doorbell, futexWake, 1, nil)
+		futex.Wake(&l.arena.header.doorbell, 1)
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"hardrace/internal/futex"
 )
 
 const (
@@ -17,8 +19,6 @@ const (
 	sharedCapacity = (sharedSize - headerSize) / chunkSize
 
 	// Without FUTEX_PRIVATE_FLAG: the other side is another process.
-	futexWait = 0
-	futexWake = 1
 )
 
 // sharedArena is a store in memory that running programs write to. They can
@@ -93,7 +93,7 @@ func (a *sharedArena) release(number uint32) {
 	c := a.chunk(number)
 	atomic.StoreUint32(&c.serial, 0)
 	if atomic.LoadUint32(&c.waiting) != 0 {
-		futex(&c.serial, futexWake, 1<<31-1, nil)
+		futex.Wake(&c.serial, futex.Everyone)
 	}
 	for {
 		free := atomic.LoadUint64(&a.header.free)
@@ -107,12 +107,5 @@ func (a *sharedArena) release(number uint32) {
 
 // awaitDoorbell sleeps unless the doorbell has rung since it read rings.
 func (a *sharedArena) awaitDoorbell(rings uint32, limit time.Duration) {
-	timeout := unix.NsecToTimespec(limit.Nanoseconds())
-	futex(&a.header.doorbell, futexWait, rings, &timeout)
-}
-
-// futex has no result: however a wait ends, its caller looks again.
-func futex(word *uint32, operation, value uint32, timeout *unix.Timespec) {
-	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), uintptr(operation), uintptr(value),
-		uintptr(unsafe.Pointer(timeout)), 0, 0)
+	futex.Wait(&a.header.doorbell, rings, limit)
 }

@@ -98,7 +98,7 @@ func (r *Reproduction) Debug(ctx context.Context, subject *Subject, located Repl
 	if m := d.moment; m != nil {
 		debug.Thread, debug.Kind, debug.Offset, debug.Times = d.thread, m.after.kind, m.after.offset, m.times
 	}
-	program := schedule.Program{Debug: debug, HasOwnGroup: true, OnDeadlock: func(int, []*schedule.Thread) {
+	program := schedule.Program{Debug: debug, HasOwnGroup: true, OnDeadlock: func() {
 		if d.showDeadlock(); d.done == nil {
 			d.end()
 		}

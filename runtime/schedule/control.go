@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hardrace/internal/futex"
 	"hardrace/internal/trace"
 )
 
@@ -106,15 +107,9 @@ func newControl() (*control, *os.File, error) {
 
 func (c *control) unmap() error { return unix.MunmapPtr(unsafe.Pointer(c), unsafe.Sizeof(*c)) }
 
-const futexWait, futexWake = 0, 1
-
-func futex(word *atomic.Uint32, operation, value uint32, timeout *unix.Timespec) {
-	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), uintptr(operation), uintptr(value), uintptr(unsafe.Pointer(timeout)), 0, 0)
-}
-
 func (c *control) ring() {
 	c.doorbell.Add(1)
-	futex(&c.doorbell, futexWake, 1, nil)
+	futex.Wake(&c.doorbell, 1)
 }
 
 // listen returns once the doorbell has rung since it stood at rings, or after the timeout.
@@ -125,8 +120,7 @@ func (c *control) listen(rings uint32, timeout time.Duration) {
 			return
 		}
 	}
-	spec := unix.NsecToTimespec(int64(timeout))
-	futex(&c.doorbell, futexWait, rings, &spec)
+	futex.Wait(&c.doorbell, rings, timeout)
 }
 
 // letGo gives the seat's thread the turn.
@@ -135,6 +129,6 @@ func (s *seat) letGo(v verdict) {
 	s.verdict = v
 	s.state.Store(holding)
 	if s.mayGo.Swap(1) == sleeping {
-		futex(&s.mayGo, futexWake, 1, nil)
+		futex.Wake(&s.mayGo, 1)
 	}
 }

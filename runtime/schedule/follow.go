@@ -3,7 +3,6 @@ package schedule
 import (
 	"slices"
 
-	"hardrace/internal/trace"
 	"hardrace/internal/witness"
 )
 
@@ -32,10 +31,10 @@ type Follower struct {
 
 type tally struct {
 	thread witness.Thread
-	kind   trace.Kind
-	offset uint64
-	module string
+	place  witness.Place
 }
+
+func tallyOf(step witness.Step) tally { return tally{step.Thread, step.Place} }
 
 // Follow returns a policy for one run.
 func Follow(order witness.Order) *Follower {
@@ -57,24 +56,20 @@ func (f *Follower) HasStarted() bool {
 	return f.started
 }
 
-func tallyOf(thread witness.Thread, place witness.Place) tally {
-	return tally{thread, place.Kind, place.Offset, place.Module}
-}
-
 // Observe implements Policy.
 func (f *Follower) Observe(s *State, t *Thread, op Op) {
 	if !witness.HasSteps(op.Kind) || f.left || f.started && f.turn == len(f.order.Turns) {
 		return
 	}
-	key := tallyOf(t.Name, s.PlaceOf(op))
+	key := tally{t.Name, s.PlaceOf(op)}
 	f.counts[key]++
-	if f.started && key == tallyOf(f.order.Turns[f.turn].Thread, f.order.Turns[f.turn].Place) {
+	if f.started && key == tallyOf(f.order.Turns[f.turn]) {
 		f.waited = 0
 	}
 }
 
 func (f *Follower) remaining(step witness.Step) int {
-	return step.Occurrence - f.counts[tallyOf(step.Thread, step.Place)]
+	return step.Occurrence - f.counts[tallyOf(step)]
 }
 
 func (f *Follower) advance() {

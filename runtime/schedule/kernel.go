@@ -46,14 +46,15 @@ func (s *scheduler) stateOf(t *Thread) byte {
 
 func (s *scheduler) isAsleep(t *Thread) bool { return s.stateOf(t) == 'S' }
 
-func (s *scheduler) isDead(t *Thread) bool {
+// isAtRest reports whether a thread is dead or asleep.
+func (s *scheduler) isAtRest(t *Thread) bool {
 	state := s.stateOf(t)
-	return state == 'X' || state == 'Z'
+	return state == 'X' || state == 'Z' || state == 'S'
 }
 
 // awaitDeath keeps what glibc does at a thread's end, and a join, from overlapping the next turn.
 func (s *scheduler) awaitDeath(t *Thread) {
-	for start := time.Now(); !s.isDead(t) && !s.isAsleep(t) && time.Since(start) < comingBack; {
+	for start := time.Now(); !s.isAtRest(t) && time.Since(start) < comingBack; {
 		_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 	}
 }

@@ -55,7 +55,7 @@ func start(program Program) (*process, error) {
 		return nil, errors.Join(err, control.unmap())
 	}
 	p.command = &exec.Cmd{
-		Path: program.Path, Args: program.Args, Env: program.Env, Dir: program.Dir,
+		Path: program.Path, Args: program.Args, Dir: program.Dir,
 		Stdin: program.Stdin, Stdout: program.Stdout, Stderr: program.Stderr,
 		ExtraFiles:  slices.Concat(inheritedFiles(), []*os.File{p.live.File(), file}),
 		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setsid: program.HasOwnGroup},

@@ -5,7 +5,6 @@ package schedule
 import (
 	"context"
 	"io"
-	"time"
 
 	"hardrace/decoder"
 	"hardrace/internal/trace"
@@ -14,7 +13,7 @@ import (
 // Program is what to run. Streams that are nil are /dev/null.
 type Program struct {
 	Path           string
-	Args, Env      []string // Args starts with argv[0]; a nil Env is this process's
+	Args           []string // from argv[0]
 	Dir            string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -23,8 +22,7 @@ type Program struct {
 	// SkipsAccesses leaves plain accesses out of the trace. The run takes the same steps, far sooner.
 	SkipsAccesses bool
 	// OnDeadlock, if not nil, is called in place of killing the program, which is then waited for.
-	// The threads are those that wait for one another, or else all.
-	OnDeadlock func(pid int, stuck []*Thread)
+	OnDeadlock func()
 	// HasOwnGroup keeps it from the terminal, and ends its children with it.
 	HasOwnGroup bool
 	// Debug, if not nil, prepares it for a debugger that this process starts.
@@ -73,8 +71,6 @@ type Outcome struct {
 	// Status is that of a program which Exited, as a shell gives it.
 	Status int
 	PID    int // of the scheduled process; 0 if it never started
-	Turns  int
-	Time   time.Duration // virtual
 }
 
 // Run returns once the program has ended and its trace has been delivered. Any
@@ -89,7 +85,7 @@ func Run(ctx context.Context, program Program, policy Policy) (Outcome, error) {
 	ending := s.run()
 	switch {
 	case ending == Deadlocked && program.OnDeadlock != nil:
-		program.OnDeadlock(p.pid(), s.stuck)
+		program.OnDeadlock()
 	case ending != Exited:
 		p.kill()
 	}
@@ -98,6 +94,6 @@ func Run(ctx context.Context, program Program, policy Policy) (Outcome, error) {
 		ending = Cancelled
 	}
 	s.close()
-	outcome := Outcome{Ending: ending, Status: p.status, PID: p.pid(), Turns: s.turns, Time: time.Duration(p.control.now)}
+	outcome := Outcome{Ending: ending, Status: p.status, PID: p.pid()}
 	return outcome, p.finish(ending == Exited)
 }

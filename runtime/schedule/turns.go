@@ -25,7 +25,6 @@ type scheduler struct {
 	surprises uint32
 	// retriedAt is the last turn in which some thread did more than try again in vain, as of the last round of such tries.
 	retriedAt, movedAt int
-	stuck              []*Thread
 }
 
 func newScheduler(p *process, policy Policy) *scheduler {
@@ -51,9 +50,6 @@ func (s *scheduler) run() Ending {
 		if !slices.ContainsFunc(s.Threads, s.IsReady) {
 			if s.letTimePass() || s.process.hasExited.Load() {
 				continue
-			}
-			if !s.findCycle(0) {
-				s.stuck = s.Threads
 			}
 			return Deadlocked
 		}
@@ -198,14 +194,13 @@ func (s *scheduler) offerLastTries() {
 	}
 }
 
-// findCycle looks for threads that have waited for one another for so many turns, and leaves them in stuck.
+// findCycle looks for threads that have waited for one another for so many turns.
 func (s *scheduler) findCycle(turns int) bool {
 	var path []*Thread
 	visited := map[*Thread]bool{}
 	var visit func(t *Thread) bool
 	visit = func(t *Thread) bool {
-		if i := slices.Index(path, t); i >= 0 {
-			s.stuck = path[i:]
+		if slices.Contains(path, t) {
 			return true
 		}
 		if visited[t] || t.Next.Deadline != Never || s.turns-t.blockedAt < turns || s.IsReady(t) {

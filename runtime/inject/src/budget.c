@@ -22,11 +22,8 @@ static uint64_t millionths;
 static bool parse_percentage(const char *text, uint64_t *parsed)
 {
 	const char *start = text;
-	uint64_t whole = hr_parse_number(&text), fraction = 0;
-	bool has_digits = text > start;
-	if (*text == '.')
-		for (uint64_t worth = MILLION / 1000; *++text >= '0' && *text <= '9'; worth /= 10, has_digits = true)
-			fraction += (uint64_t)(*text - '0') * worth;
+	uint64_t whole = hr_parse_number(&text), fraction = hr_parse_fraction(&text, MILLION / 100);
+	bool has_digits = text > start + (*start == '.');
 	for (text += *text == '%'; *text == ' ' || *text == '\r';)
 		text++;
 	if (!has_digits || *text || whole > 100 || whole * (MILLION / 100) + fraction > MILLION)

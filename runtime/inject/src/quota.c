@@ -21,11 +21,9 @@ uint64_t hr_folder_cap(void) { return cap; }
 void hr_choose_cap(const char *setting)
 {
 	const char *rest = setting, *units = "kmgt";
-	uint64_t whole = hr_parse_number(&rest), thousandths = 0, unit = 1;
+	uint64_t whole = hr_parse_number(&rest), unit = 1;
 	bool has_digits = rest > setting;
-	if (*rest == '.')
-		for (uint64_t weight = 100; *++rest >= '0' && *rest <= '9'; weight /= 10)
-			thousandths += weight * (uint64_t)(*rest - '0');
+	uint64_t thousandths = hr_parse_fraction(&rest, 1000);
 	rest += *rest == ' ';
 	for (unsigned i = 0; units[i] && unit == 1; i++)
 		if ((*rest | ' ') == units[i])

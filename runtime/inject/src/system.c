@@ -104,6 +104,15 @@ void hr_cut(struct hr_text *text, size_t length)
 	text->bytes[length] = 0;
 }
 
+uint64_t hr_parse_fraction(const char **text, uint64_t parts)
+{
+	uint64_t fraction = 0;
+	if (**text == '.')
+		while (*++*text >= '0' && **text <= '9')
+			fraction += (parts /= 10) * (uint64_t)(**text - '0');
+	return fraction;
+}
+
 void hr_add(struct hr_text *text, const char *more)
 {
 	size_t size = hr_length(more, text->capacity - text->length - 1);

@@ -44,6 +44,8 @@ bool hr_equal(const char *a, const char *b);
 const char *hr_after(const char *text, const char *prefix);
 /* Reads a decimal number and advances past it. It saturates. */
 uint64_t hr_parse_number(const char **text);
+/* Reads a point and its digits, if they are there, in so many parts of one: a power of ten. */
+uint64_t hr_parse_fraction(const char **text, uint64_t parts);
 
 /* A string being built in a buffer. Whatever does not fit sets overflowed. */
 struct hr_text {
