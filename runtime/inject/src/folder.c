@@ -250,6 +250,8 @@ enum hr_stop hr_create_file(struct hr_arena **arena)
 	return why;
 }
 
+const char *hr_trace_path(void) { return path_bytes; }
+
 /* Unless it is to be done now, a write will do it. */
 enum hr_stop hr_extend_file(uint32_t chunk, bool now)
 {

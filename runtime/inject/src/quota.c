@@ -87,6 +87,18 @@ static void consider(long folder_fd, const struct trace *trace)
 	victims[at] = *trace;
 }
 
+static uint64_t stored_size(const struct stat *status) { return (uint64_t)(status->st_size < status->st_blocks * 512 ? status->st_size : status->st_blocks * 512); }
+
+/* Other threads may have been charged for chunks that the file does not show yet. */
+static uint64_t own_unwritten(void)
+{
+	struct stat status;
+	uint64_t charged = hr_arena_size(hr_process->ring.held);
+	if (!hr_process->ring.held || sys(stat, hr_trace_path(), &status) != 0)
+		return 0;
+	return charged > stored_size(&status) ? charged - stored_size(&status) : 0;
+}
+
 static bool look_at(long folder_fd, const char *subfolder, const char *file, struct trace *trace)
 {
 	struct hr_text path = TEXT_IN(trace->path);
@@ -95,7 +107,7 @@ static bool look_at(long folder_fd, const char *subfolder, const char *file, str
 	struct stat status;
 	if (*subfolder == '.' || path.overflowed || sys(newfstatat, folder_fd, trace->path, &status, AT_SYMLINK_NOFOLLOW) != 0)
 		return false;
-	trace->size = (uint64_t)(status.st_size < status.st_blocks * 512 ? status.st_size : status.st_blocks * 512);
+	trace->size = stored_size(&status);
 	trace->time = (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
 	return true;
 }
@@ -103,7 +115,7 @@ static bool look_at(long folder_fd, const char *subfolder, const char *file, str
 /* Deleting traces leaves the count too high, so it is taken again whenever it matters. */
 static void measure(long folder_fd)
 {
-	uint64_t total = 0, entries[128];
+	uint64_t total = own_unwritten(), entries[128];
 	victim_count = 0;
 	for (long size; (size = sys(getdents64, folder_fd, entries, sizeof entries)) > 0;) {
 		for (long at = 0; at < size;) {

@@ -315,6 +315,7 @@ bool hr_can_write_file(void);
 bool hr_write_file(const void *bytes, size_t size, uint64_t offset);
 void hr_extend_file_fully(struct hr_arena *arena);
 const char *hr_folder(void);
+const char *hr_trace_path(void);
 bool hr_file_is_deleted(void);
 const char *hr_program_name(const char *path);
 void hr_keep_site_map(const struct hr_traced_module *module);
