@@ -54,7 +54,8 @@ func TestFullDisk(t *testing.T) {
 
 func TestFolderDeletedWhileRunning(t *testing.T) {
 	d := deployRecorder(t)
-	p := d.with("HARDRACE_MAX_SIZE=8M").start(d.traced, "endless", "ordered")
+	// A follower gives the first loss only, so the ring must not wrap before the deletion.
+	p := d.with("HARDRACE_MAX_SIZE=1G").start(d.traced, "endless", "ordered")
 	f := d.follow(p)
 	d.followUntil(f, "something is delivered", func() bool { return f.progress.Records > 0 })
 	must(t, os.RemoveAll(d.folder()))
